@@ -1,0 +1,99 @@
+"""Episodes outside training: scoring an agent, and fresh data to test its heads on."""
+
+from collections import defaultdict
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoo.batch import Arrays, Learner
+from zoo.data.collector import Collector, stack_observations
+from zoo.data.replay import Replay
+from zoo.data.samplers import make_sampler
+from zoo.envs import EnvSpec, ZooEnv, make_env
+from zoo.errors import NotFiniteError
+from zoo.seeding import derive, episode_seed
+
+_PARALLEL_EPISODES = 20
+
+
+@dataclass
+class Episode:
+    seed: int
+    score: float = 0.0
+    actions: list[Any] = field(default_factory=list)
+
+
+@dataclass
+class _Seat:
+    env: ZooEnv
+    episode: Episode
+    obs: Arrays
+    reward: float = 0.0
+
+
+def play(
+    agent: Learner, spec: EnvSpec, episodes: int, seed: int, purpose: str = "score", limit: int | None = None
+) -> list[Episode]:
+    """Play whole games as a batch, for their raw scores. Every game begun is counted, however long it lasts,
+    unless `limit` cuts it at that many decisions.
+    """
+    played = [Episode(episode_seed(seed, purpose, index)) for index in range(episodes)]
+    waiting = played[::-1]
+    player = agent.player(derive(seed, purpose))
+
+    def seat(env: ZooEnv) -> _Seat:
+        episode = waiting.pop()
+        return _Seat(env, episode, env.reset(seed=episode.seed)[0])
+
+    with ExitStack() as stack:
+        seats = [seat(stack.enter_context(closing(make_env(spec)))) for _ in range(min(episodes, _PARALLEL_EPISODES))]
+        while seats:
+            actions = player(
+                stack_observations([s.obs for s in seats]),
+                np.array([s.reward for s in seats], np.float32),
+                np.array([not s.episode.actions for s in seats]),
+                "evaluate",
+            )
+            if not np.isfinite(actions).all():
+                raise NotFiniteError("The policy's action", "in evaluation")
+            staying = []
+            for index, (s, action) in enumerate(zip(seats, actions, strict=True)):
+                s.obs, s.reward, terminated, truncated, _ = s.env.step(action)
+                s.episode.score += s.reward
+                s.episode.actions.append(action)
+                if terminated or truncated or len(s.episode.actions) == limit:
+                    if not waiting:
+                        continue
+                    seats[index] = seat(s.env)
+                staying.append(index)
+            seats = [seats[index] for index in staying]
+            player.keep(staying)
+    if not np.isfinite([episode.score for episode in played]).all():
+        raise NotFiniteError("The environment's reward", "in evaluation")
+    return played
+
+
+def held_out_metrics(
+    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device, batches: int = 10
+) -> dict[str, float]:
+    """The mean metrics of the agent's self-supervised heads, on new episodes that it plays itself."""
+    requests = agent.held_out_requests()
+    if not requests or not decisions:
+        return {}
+    longest = max(request.length for request in requests.values())
+    with closing(make_env(spec)) as env:
+        replay = Replay(env.spaces, 2 * (decisions + longest + env.spaces.frames))
+        collector = Collector([env], replay, agent.player(derive(seed, "held out")), seed, "held out")
+        collector.collect_until(max(decisions, longest), "explore")
+    samplers = {name: make_sampler(replay, request) for name, request in requests.items()}
+    rng = np.random.default_rng(derive(seed, "held out"))
+    values = defaultdict(list)
+    with torch.compiler.set_stance("force_eager"):  # a few batches do not repay another compilation
+        for index in range(batches):
+            sampled = {name: sampler.sample(rng).to(device) for name, sampler in samplers.items()}
+            for name, value in agent.held_out_metrics(sampled, index).items():
+                values[name].append(float(value))
+    return {name: float(np.mean(series)) for name, series in values.items()}

@@ -1,0 +1,101 @@
+"""The DeepMind Control Suite (Tassa et al. 2018, arXiv:1801.00690) from pixels."""
+
+import logging
+import math
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range
+from zoo.envs.gl import choose_backend
+from zoo.envs.names import DMC_TASKS
+from zoo.spaces import Spaces
+
+EPISODE_STEPS = 1000
+_REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's and CURL's; 4 elsewhere
+_CAMERAS = {"quadruped": 2}  # 0 elsewhere
+_DEPTH_LIMIT = 20.0  # metres; the sky is at the far plane
+
+
+class DMControlSpec(EnvSpec):
+    size: int = Field(64, ge=16, le=480)
+    frames: PositiveInt = 3
+    action_repeat: int | None = Field(None, ge=1, le=EPISODE_STEPS)  # None: the benchmark's own for the task
+    small_shadows: bool = True  # several times faster in software, and about one grey level different
+    extras: tuple[Literal["depth"], ...] = ()
+
+    step_unit: ClassVar[str] = "simulator steps"
+
+    @property
+    def domain(self) -> str:
+        return DMC_TASKS[self.name][0]
+
+    @property
+    def camera(self) -> int:
+        return _CAMERAS.get(self.domain, 0)
+
+    @property
+    def steps_per_decision(self) -> int:
+        return self.action_repeat or _REPEATS.get(self.domain, 4)
+
+    @property
+    def decisions_per_second(self) -> float:
+        return math.ceil(100 / self.steps_per_decision)
+
+    def simulator(self) -> Simulator:
+        return _DMControl(self)
+
+    def protocol(self) -> dict[str, Any]:
+        fixed = {"action_repeat": self.steps_per_decision, "camera": self.camera, "episode_steps": EPISODE_STEPS}
+        return super().protocol() | fixed
+
+    def for_video(self) -> Self:
+        return self.model_copy(update={"size": 240, "frames": 1, "small_shadows": True, "extras": ()})
+
+
+class _DMControl(Simulator):
+    def __init__(self, spec: DMControlSpec) -> None:
+        choose_backend()
+        from dm_control import mujoco, suite
+
+        logging.getLogger("absl").setLevel(logging.ERROR)  # notices about the suite's own XML files
+        self._repeat = spec.steps_per_decision
+        self._env = suite.load(*DMC_TASKS[spec.name])
+        if spec.small_shadows:
+            quality = self._env.physics.model.vis.quality
+            quality.shadowsize, quality.offsamples = 256, 0
+        self._camera = mujoco.Camera(self._env.physics, spec.size, spec.size, spec.camera)
+        bounds = self._env.action_spec()
+        self._low, self._high = bounds.minimum, bounds.maximum
+        self.spaces = Spaces(
+            images={"image": (spec.size, spec.size, 3)},
+            extras=dict.fromkeys(spec.extras, (spec.size, spec.size)),
+            frames=spec.frames,
+            actions=bounds.shape[0],
+            discrete=False,
+        )
+
+    def reset(self, seed: int) -> Outcome:
+        self._env.task.random.seed(seed)
+        self._env.reset()
+        return Outcome(self._frame())
+
+    def step(self, action: np.ndarray) -> Outcome:
+        control = from_unit_range(action, self._low, self._high)
+        reward = 0.0
+        for _ in range(self._repeat):
+            step = self._env.step(control)
+            reward += float(step.reward)
+            if step.last():
+                break
+        return Outcome(self._frame(), reward, truncated=step.last())  # these tasks end by the clock alone
+
+    def close(self) -> None:
+        self._env.physics.free()
+
+    def _frame(self) -> dict[str, np.ndarray]:
+        frame = {"image": self._camera.render().copy()}
+        if "depth" in self.spaces.extras:
+            frame["depth"] = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
+        return frame

@@ -1,0 +1,30 @@
+"""Faults that the user can mend. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ZooError(Exception):
+    """Its message names the cause and the fix."""
+
+
+class NotFiniteError(ZooError):
+    def __init__(self, quantity: str, when: str) -> None:
+        super().__init__(
+            f"{quantity} became NaN or infinite {when}, so the run stopped; its last good save is untouched. "
+            "Try a lower learning rate or objective weight, or check the environment's output."
+        )
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:
+    """The error for a misspelt name, with the nearest valid one."""
+
+    def likeness(choice: str) -> float:
+        # People leave out a prefix (`cheetah`, `lr`) or give the wrong one (`model.lr`).
+        pairs = [(name, choice), (name, choice.partition("_")[2]), (name.split(".")[-1], choice.split(".")[-1])]
+        whole, *parts = (difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
+        return whole + 10 * max(whole, *parts)
+
+    choices = sorted(choices)
+    listing = f" Choices: {', '.join(choices)}." if len(choices) <= 12 else ""
+    return ZooError(f"Unknown {kind} '{name}'. Did you mean '{max(choices, key=likeness)}'?{listing}")

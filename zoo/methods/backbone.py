@@ -1,0 +1,75 @@
+"""What a model-free learner offers, so that objectives can be put on it."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Literal, NamedTuple
+
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Generator, Tensor, nn
+from torch.optim import Optimizer
+
+from zoo.batch import Batch, Request, Tensors
+from zoo.methods.base import Percept
+from zoo.nn.augment import Augmentation
+from zoo.nn.encoder import Encoder, EncoderSettings
+from zoo.objectives import Encoded, Host
+from zoo.settings import Settings, Share
+from zoo.spaces import Spaces
+
+
+class BackboneSettings(Settings):
+    encoder: EncoderSettings
+    augment: bool = True  # whether the RL loss sees random views
+    augmentation: Augmentation = Augmentation()
+    target_encoder: bool = False  # false: targets read the online encoder, which saves a pass (DrQ-v2)
+    batch_size: int = Field(ge=2)
+    n_step: PositiveInt
+    gamma: Share = 0.99
+    clip_rewards: bool  # to [-1, 1], for the learner alone
+    warmup_decisions: PositiveInt  # before the first update; half the budget at most
+    warmup_behaviour: Literal["random", "explore"] = "random"
+    updates_per_decision: PositiveFloat
+
+
+class Forward(NamedTuple):
+    loss: Tensor  # what trains the encoder
+    encoded: Encoded
+    metrics: Tensors
+    errors: Tensor | None = None  # (B,), for prioritised replay
+
+
+class Backbone(nn.Module, ABC):
+    Settings: ClassVar[type[BackboneSettings]]
+    discrete: ClassVar[bool]
+
+    def __init__(self, spaces: Spaces, settings: BackboneSettings) -> None:
+        super().__init__()
+        self.spaces, self.settings = spaces, settings
+        images = {name: settings.augmentation.output_shape(shape) for name, shape in spaces.images.items()}
+        self.encoder = Encoder(images, spaces.vectors, spaces.frames, settings.encoder)
+
+    def host(self) -> Host:
+        return Host(self.spaces, self.encoder, None, self.settings.augmentation, self.settings.augment)
+
+    def request(self) -> Request:
+        return Request(self.settings.batch_size, self.settings.n_step + 1, observed=(0, -1))
+
+    def view(self, obs: Tensors, generator: Generator) -> Tensors:
+        """An observation as the RL loss sees it."""
+        augmentation = self.settings.augmentation
+        return augmentation.random(obs, generator) if self.settings.augment else augmentation.plain_view(obs)
+
+    def features(self, obs: Tensors) -> Tensor:
+        return self.encoder(self.settings.augmentation.plain_view(obs))
+
+    @abstractmethod
+    def optimizers(self) -> list[Optimizer]: ...
+
+    @abstractmethod
+    def loss(self, batch: Batch, generator: Generator) -> Forward: ...
+
+    @abstractmethod
+    def step(self, features: Tensor, optimizers: list[Optimizer], generator: Generator, update: int) -> Tensors:
+        """Apply the gradients of `loss` and of the objectives, then do the rest of the update."""
+
+    @abstractmethod
+    def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor: ...

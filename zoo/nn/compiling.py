@@ -1,0 +1,23 @@
+"""One update path for eager and compiled runs: a module marks its pure tensor methods."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compilable(method: Function) -> Function:
+    """Mark a method with fixed shapes, no random draws, no host reads and no branch on a tensor's value."""
+    method.__dict__["compilable"] = True
+    return method
+
+
+def compile_marked(root: nn.Module) -> None:
+    for module in root.modules():
+        for name, method in inspect.getmembers(type(module), inspect.isfunction):
+            if getattr(method, "compilable", False):
+                setattr(module, name, torch.compile(getattr(module, name), dynamic=False, fullgraph=True))

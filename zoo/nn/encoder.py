@@ -1,0 +1,89 @@
+"""From an observation to features: a stack of convolutions for each image, with the vectors appended."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from zoo.batch import Tensors
+from zoo.errors import ZooError
+from zoo.settings import Settings
+
+
+class EncoderSettings(Settings):
+    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(min_length=1)  # channels, kernel, stride
+    centre: bool = True  # pixels in [-0.5, 0.5] rather than [0, 1]
+    init: Literal["orthogonal", "delta_orthogonal", "uniform"] = "orthogonal"
+
+
+class Encoder(nn.Module):
+    def __init__(
+        self,
+        images: Mapping[str, tuple[int, int, int]],
+        vectors: Mapping[str, int],
+        frames: int,
+        settings: EncoderSettings,
+    ) -> None:
+        super().__init__()
+        self.image_names, self.vector_names = sorted(images), sorted(vectors)
+        stacks = [ConvStack(frames, images[name], settings) for name in self.image_names]
+        self.stacks = nn.ModuleList(stacks)
+        self.features = sum(stack.features for stack in stacks) + frames * sum(vectors.values())
+
+    def forward(self, obs: Tensors) -> Tensor:
+        parts = [stack(obs[name]).flatten(1) for name, stack in zip(self.image_names, self.stacks, strict=True)]
+        parts += [obs[name].flatten(1) for name in self.vector_names]
+        return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+
+
+class ConvStack(nn.Module):
+    """Unpadded convolutions with ReLU: uint8 (B, S, H, W, C) to a feature map (B, H', W', C')."""
+
+    def __init__(self, frames: int, shape: tuple[int, int, int], settings: EncoderSettings) -> None:
+        super().__init__()
+        height, width, channels = shape[0], shape[1], frames * shape[2]
+        convs = []
+        for out, kernel, stride in settings.convs:
+            convs.append(_initialise(nn.Conv2d(channels, out, kernel, stride), settings.init))
+            height, width, channels = (height - kernel) // stride + 1, (width - kernel) // stride + 1, out
+            if min(height, width) < 1:
+                raise ZooError(
+                    f"{shape[0]}x{shape[1]} images are too small for encoder.convs={settings.plain()['convs']}. "
+                    "Raise env.size, or use fewer or smaller convolutions."
+                )
+        self.first, self.rest = convs[0], nn.ModuleList(convs[1:])
+        self.offset = 0.5 if settings.centre else 0.0
+        self.features = height * width * channels
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = F.relu(self._first_layer(pixels))
+        for conv in self.rest:
+            x = F.relu(conv(x))
+        return x.permute(0, 2, 3, 1)  # the order in memory, so flattening copies nothing
+
+    def _first_layer(self, pixels: Tensor) -> Tensor:
+        """`self.first` on the scaled frames as channels, without rearranging pixels where that can be avoided."""
+        batch, frames, height, width, channels = pixels.shape
+        kernel, stride = self.first.kernel_size[0], self.first.stride[0]
+        if kernel % stride or width % stride:
+            x = pixels.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
+            return self.first(x / 255 - self.offset)
+        # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
+        # a channels-last volume as they lie, and only the small kernel is rearranged.
+        x = (pixels / 255 - self.offset).reshape(batch, frames, height, width // stride, stride * channels)
+        weight = self.first.weight.reshape(-1, frames, channels, kernel, kernel // stride, stride)
+        weight = weight.permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
+        volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))
+        return volume.squeeze(2)
+
+
+def _initialise(conv: nn.Conv2d, init: str) -> nn.Conv2d:
+    if init != "uniform":
+        weight, centre = torch.zeros_like(conv.weight), conv.kernel_size[0] // 2
+        nn.init.orthogonal_(weight if init == "orthogonal" else weight[:, :, centre, centre], gain=2**0.5)
+        conv.weight, conv.bias = nn.Parameter(weight), nn.Parameter(torch.zeros(conv.out_channels))
+    conv.weight = nn.Parameter(conv.weight.detach().contiguous(memory_format=torch.channels_last))
+    return conv

@@ -1,0 +1,77 @@
+"""Dense layers, and copies that trail a network."""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def full_precision(x: Tensor) -> torch.autocast:
+    return torch.autocast(x.device.type, enabled=False)
+
+
+def orthogonal_linear(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.orthogonal_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class MLPs(nn.Module):
+    """`members` independent ReLU networks on one input, in one call: (B, in) to (members, B, out)."""
+
+    def __init__(self, members: int, sizes: list[int], layer_norm: bool) -> None:
+        super().__init__()
+        self.members, self.layer_norm = members, layer_norm
+        shapes = list(zip(sizes[:-1], sizes[1:], strict=True))
+        self.weights = nn.ParameterList(
+            torch.stack([nn.init.orthogonal_(torch.empty(shape)) for _ in range(members)]) for shape in shapes
+        )
+        self.biases = nn.ParameterList(torch.zeros(members, 1, outputs) for _, outputs in shapes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.expand(self.members, -1, -1)
+        *hidden, (last_weight, last_bias) = zip(self.weights, self.biases, strict=True)
+        for weight, bias in hidden:
+            x = torch.bmm(x, weight) + bias
+            x = F.relu(F.layer_norm(x, x.shape[-1:]) if self.layer_norm else x)
+        with full_precision(x):
+            return torch.baddbmm(last_bias, x.float(), last_weight)
+
+
+class NoisyLinear(nn.Module):
+    """Factorised Gaussian weight noise (Fortunato et al. 2018, arXiv:1706.10295)."""
+
+    def __init__(self, inputs: int, outputs: int, sigma: float) -> None:
+        super().__init__()
+        self.sizes = [inputs, outputs]
+        self.mean = nn.Linear(inputs, outputs)
+        self.weight_sigma = nn.Parameter(torch.full((outputs, inputs), sigma / inputs**0.5))
+        self.bias_sigma = nn.Parameter(torch.full((outputs,), sigma / outputs**0.5))
+
+    def forward(self, x: Tensor, noise: Tensor | None) -> Tensor:
+        """`noise` holds inputs + outputs standard normal draws; None gives the mean."""
+        if noise is None:
+            return self.mean(x)
+        noise_in, noise_out = (noise.sign() * noise.abs().sqrt()).split(self.sizes, -1)
+        # Equal to adding sigma * outer(noise_out, noise_in) to the weights, without building that matrix.
+        return self.mean(x) + F.linear(x * noise_in, self.weight_sigma, self.bias_sigma) * noise_out
+
+
+class MovingAverage(nn.Module):
+    """A frozen copy that trails a network: a target or a key encoder. Saved agents leave it out."""
+
+    def __init__(self, source: nn.Module) -> None:
+        super().__init__()
+        self.copy = copy.deepcopy(source).requires_grad_(False)
+        self._pairs: tuple[list[Tensor], list[Tensor]] = (list(self.copy.parameters()), list(source.parameters()))
+
+    def forward(self, *inputs: object) -> Tensor:
+        return self.copy(*inputs)
+
+    @torch.no_grad()
+    def follow(self, rate: float) -> None:
+        """`rate` is the weight of the source: 1 copies it."""
+        if self._pairs[0]:
+            torch._foreach_lerp_(*self._pairs, rate)

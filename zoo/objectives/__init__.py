@@ -1,0 +1,26 @@
+"""Self-supervised losses and intrinsic rewards, one to a file."""
+
+import pkgutil
+
+from zoo.errors import ZooError, unknown
+from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
+from zoo.objectives.contrastive import Contrastive
+
+__all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class"]
+
+OBJECTIVES: dict[str, type[Objective]] = {"contrastive": Contrastive}
+
+
+def objective_class(name: str) -> type[Objective]:
+    """One of ours by its name, or a user's by `package.module:Class`, which is imported."""
+    if name in OBJECTIVES:
+        return OBJECTIVES[name]
+    if ":" not in name:
+        raise unknown("objective", name, OBJECTIVES)
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ZooError(f"The objective '{name}' cannot be imported: {error}. Is its package installed?") from error
+    if not (isinstance(found, type) and issubclass(found, Objective)):
+        raise ZooError(f"'{name}' is no objective: it must be a subclass of zoo.objectives.Objective.")
+    return found

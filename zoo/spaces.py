@@ -1,0 +1,27 @@
+"""What an agent sees and does, as plain data, so that a method is built without a simulator.
+
+An observation is a dictionary of named arrays, each a stack of the S latest frames, oldest first:
+images are uint8 (S, H, W, C) and vectors float32 (S, D). Actions are an integer below `actions`,
+or `actions` floats in [-1, 1]. Extras (depth, position, other tasks' rewards) are float32 targets
+that arrive in `info["extras"]`; they are stored, and never shown to the policy.
+"""
+
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from zoo.settings import Settings
+
+
+class Spaces(Settings):
+    images: dict[str, tuple[PositiveInt, PositiveInt, PositiveInt]] = {}  # noqa: RUF012
+    vectors: dict[str, PositiveInt] = {}  # noqa: RUF012
+    extras: dict[str, tuple[PositiveInt, ...]] = {}  # noqa: RUF012
+    frames: PositiveInt = 1
+    padding: Literal["repeat", "zero"] = "repeat"  # what fills a stack at the start of an episode
+    actions: PositiveInt
+    discrete: bool
+
+    @property
+    def frame_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {**self.images, **{name: (size,) for name, size in self.vectors.items()}}
