@@ -1,7 +1,10 @@
 """Faults that the user can mend. The command line prints them without a traceback."""
 
 import difflib
-from collections.abc import Iterable
+import signal
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class ZooError(Exception):
@@ -14,6 +17,27 @@ class NotFiniteError(ZooError):
             f"{quantity} became NaN or infinite {when}, so the run stopped; its last good save is untouched. "
             "Try a lower learning rate or objective weight, or check the environment's output."
         )
+
+
+class Interrupted(BaseException):
+    """Like KeyboardInterrupt it is no Exception, so that no library swallows it."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(f"Stopped by {signal.Signals(number).name}. The same command goes on from the last save.")
+        self.exit_code = 128 + number
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """End a command with a few lines and an exit code, where a traceback would tell the user nothing."""
+    try:
+        yield
+    except (ZooError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except (Interrupted, KeyboardInterrupt) as stop:
+        print(stop, file=sys.stderr)
+        sys.exit(getattr(stop, "exit_code", 128 + signal.SIGINT))
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from zoo.errors import ZooError, unknown
 
@@ -12,6 +12,15 @@ Rate = Annotated[float, Field(gt=0, le=1)]
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_groups(cls, values: Any) -> Any:
+        """Setting one key of a nested group keeps the group's other defaults."""
+        if not isinstance(values, dict):
+            return values
+        groups = {name: field.default for name, field in cls.model_fields.items() if isinstance(field.default, Settings)}
+        return merge({name: group.plain() for name, group in groups.items() if isinstance(values.get(name), dict)}, values)
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -30,17 +39,35 @@ class Settings(BaseModel):
             lines = []
             for error in invalid.errors():
                 key = ".".join(filter(None, [prefix, *map(str, error["loc"])]))
-                if error["type"] == "extra_forbidden" and len(error["loc"]) == 1:
-                    keys = (f"{prefix}.{name}".lstrip(".") for name in cls.model_fields)
-                    lines.append(str(unknown("key", key, keys)))
+                if error["type"] == "extra_forbidden":
+                    lines.append(str(unknown("key", key, cls.dotted_keys(prefix))))
                 elif error["loc"] and error["type"] != "missing":
                     lines.append(f"{key}={error['input']}: {error['msg'].removeprefix('Value error, ')}.")
                 else:
                     lines.append(f"{key}: {error['msg'].removeprefix('Value error, ')}.")
             raise ZooError("\n".join(lines)) from None
 
+    @classmethod
+    def dotted_keys(cls, prefix: str = "") -> list[str]:
+        keys = []
+        for name, field in cls.model_fields.items():
+            key = f"{prefix}.{name}".lstrip(".")
+            keys += field.default.dotted_keys(key) if isinstance(field.default, Settings) else [key]
+        return keys
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return cls.model_construct().plain()
+
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+
+def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    def merged(key: str, value: Any) -> Any:
+        return merge(base[key], value) if isinstance(base.get(key), dict) and isinstance(value, dict) else value
+
+    return base | {key: merged(key, value) for key, value in changes.items()}
 
 
 def flatten(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:

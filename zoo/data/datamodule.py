@@ -67,9 +67,9 @@ class ReplayDataModule(LightningDataModule):
         """Get ready to follow `learner`'s schedule from its start."""
         self.phases = learner.schedule(self.budget)
         self._phase = self._tick = 0
-        # Each episode adds a row, and the shortest has one decision. Pages never written cost no memory.
-        rows = self._capacity or 2 * self.budget + 64
-        self.replay = Replay(self.spaces, -(-rows // self._num_envs), self._num_envs, self.budget // self._num_envs)
+        # Each episode adds a row to its decisions. Pages never written cost no memory.
+        rows = self._capacity or self.budget + self.budget // self.env_spec.shortest_episode + 256 * self._num_envs
+        self.replay = Replay(self.spaces, -(-rows // self._num_envs), self._num_envs)
         self._samplers = {
             (name, request): make_sampler(self.replay, request)
             for phase in self.phases

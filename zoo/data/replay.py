@@ -19,13 +19,13 @@ FRAME = "frame/"  # sets a user's observation names apart from our own columns
 
 
 class Replay:
-    def __init__(self, spaces: Spaces, capacity: int, streams: int = 1, expected_rows: int | None = None) -> None:
-        """`capacity` and `expected_rows`, which the memory check goes by, count the rows of one stream."""
+    def __init__(self, spaces: Spaces, capacity: int, streams: int = 1) -> None:
+        """`capacity` counts the rows of one stream."""
         self.spaces, self.capacity, self.streams = spaces, capacity, streams
         self.written = 0
         layout = _layout(spaces)
         self.row_bytes = streams * sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
-        if (size := min(capacity, expected_rows or capacity) * self.row_bytes) > (free := psutil.virtual_memory().available):
+        if (size := capacity * self.row_bytes) > (free := psutil.virtual_memory().available):
             raise ZooError(
                 f"The replay needs {size / 1e9:.1f} GB and {free / 1e9:.1f} GB is free. "
                 "Lower replay_capacity, steps or env.size."
@@ -97,15 +97,15 @@ class Replay:
 
     def read(self, start: int, stop: int) -> Arrays:
         """Copies of the rows from `start` to `stop`, for saving."""
-        return {name: column[self._slots(start, stop)] for name, column in self.columns.items()}
+        return {name: column[self.slots(start, stop)] for name, column in self.columns.items()}
 
     def restore(self, start: int, rows: Arrays) -> None:
         """Put back what `read` gave, oldest piece first."""
         self.written = start + len(rows["age"]) // self.streams
         for name, column in self.columns.items():
-            column[self._slots(start, self.written)] = rows[name]
+            column[self.slots(start, self.written)] = rows[name]
 
-    def _slots(self, start: int, stop: int) -> np.ndarray:
+    def slots(self, start: int, stop: int) -> np.ndarray:
         return self.slot(np.arange(start, stop)[:, None], np.arange(self.streams)).ravel()
 
 

@@ -125,9 +125,9 @@ class _Weighted(Sampler):
     def _catch_up(self) -> None:
         replay, earliest = self.replay, self.replay.earliest_start
         if earliest > self._expired:
-            gone = np.arange(max(self._expired, earliest - replay.capacity), earliest)
+            gone = replay.slots(max(self._expired, earliest - replay.capacity), earliest)
             for table in self._tables:
-                table.set(replay.slot(gone[:, None], np.arange(replay.streams)).ravel(), 0)
+                table.set(gone, 0)
             self._expired = earliest
         for stream, ready in enumerate(self._ready()):
             time = np.arange(max(self._admitted[stream], earliest), ready)
@@ -158,16 +158,17 @@ class Prioritised(_Weighted):
             self._largest = max(self._largest, float(priorities.max()))
 
     def state_dict(self) -> dict[str, Any]:
-        held = min(self.replay.written, self.replay.capacity) * self.replay.streams
+        held = self.replay.slots(self.replay.oldest, self.replay.written)  # by time, so the capacity may grow
         return {
-            "priorities": torch.tensor(self._priorities.values[:held]),
+            "priorities": torch.from_numpy(self._priorities.values[held]),
             "admitted": self._admitted.tolist(),
             "expired": self._expired,
             "largest": self._largest,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._priorities.set(np.arange(len(state["priorities"])), state["priorities"].numpy())
+        replay, priorities = self.replay, state["priorities"].numpy()
+        self._priorities.set(replay.slots(replay.written - len(priorities) // replay.streams, replay.written), priorities)
         self._admitted[:], self._expired, self._largest = state["admitted"], state["expired"], state["largest"]
 
     def _admit(self, time: np.ndarray, stream: np.ndarray) -> None:

@@ -22,7 +22,7 @@ _EMULATOR: dict[str, Any] = {
 
 
 class AtariSpec(EnvSpec):
-    size: int = Field(84, ge=16, le=512)
+    size: int = Field(64, ge=16, le=512)
     grey: bool = True
     frames: PositiveInt = 4
     sticky_actions: Share = 0.0
@@ -30,6 +30,10 @@ class AtariSpec(EnvSpec):
     life_loss_is_terminal: bool = True  # for the learner alone: the game goes on
 
     evaluation_episodes: ClassVar[int] = 100
+
+    @property
+    def shortest_episode(self) -> int:
+        return min(50, self.max_episode_frames // 8)
 
     def simulator(self) -> Simulator:
         return _Atari(self)

@@ -50,6 +50,16 @@ class EnvSpec(Settings):
         return 1
 
     @property
+    def shortest_episode(self) -> int:
+        """In decisions. It bounds the rows that a run adds to the replay."""
+        return 1
+
+    @property
+    def typical_episode(self) -> int:
+        """In decisions, for estimates of time alone."""
+        return 1000
+
+    @property
     def decisions_per_second(self) -> float:
         """The rate at which a video plays."""
         return 15

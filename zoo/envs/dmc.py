@@ -40,6 +40,14 @@ class DMControlSpec(EnvSpec):
         return self.action_repeat or _REPEATS.get(self.domain, 4)
 
     @property
+    def shortest_episode(self) -> int:
+        return math.ceil(EPISODE_STEPS / self.steps_per_decision)
+
+    @property
+    def typical_episode(self) -> int:
+        return self.shortest_episode
+
+    @property
     def decisions_per_second(self) -> float:
         return math.ceil(100 / self.steps_per_decision)
 

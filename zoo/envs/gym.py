@@ -24,6 +24,10 @@ class GymSpec(EnvSpec):
     def simulator(self) -> Simulator:
         return _Gym(self)
 
+    def defining_module(self) -> str:
+        with gym.make(self.id, disable_env_checker=True) as env:
+            return type(env.unwrapped).__module__
+
     def shareable(self) -> Self:
         return self.model_copy(update={"id": self.id.rpartition(":")[2]})
 

@@ -70,10 +70,10 @@ class ConvStack(nn.Module):
         kernel, stride = self.first.kernel_size[0], self.first.stride[0]
         if kernel % stride or width % stride:
             x = pixels.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
-            return self.first(x / 255 - self.offset)
+            return self.first(x * (1 / 255) - self.offset)
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged.
-        x = (pixels / 255 - self.offset).reshape(batch, frames, height, width // stride, stride * channels)
+        x = (pixels * (1 / 255) - self.offset).reshape(batch, frames, height, width // stride, stride * channels)
         weight = self.first.weight.reshape(-1, frames, channels, kernel, kernel // stride, stride)
         weight = weight.permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))

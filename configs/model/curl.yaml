@@ -1,0 +1,3 @@
+name: curl
+method: CURL
+backbone: auto  # sac for continuous actions, rainbow for discrete ones

@@ -1,0 +1,3 @@
+name: rainbow
+method: ModelFree
+backbone: rainbow

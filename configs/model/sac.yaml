@@ -1,0 +1,3 @@
+name: sac
+method: ModelFree
+backbone: sac

@@ -1,0 +1,6 @@
+"""What happens around the updates: metrics, evaluation, progress and saving."""
+
+from zoo.callbacks.evaluation import Atari100kEvaluation, DMControlEvaluation, Evaluation
+from zoo.callbacks.metrics import Metrics
+
+__all__ = ["Atari100kEvaluation", "DMControlEvaluation", "Evaluation", "Metrics"]

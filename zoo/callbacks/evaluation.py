@@ -1,0 +1,78 @@
+"""Scores the final agent by its suite's protocol, and draws a cheap curve on the way."""
+
+import time
+from statistics import fmean
+from typing import Any, cast
+
+from pydantic import NonNegativeInt, PositiveInt
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from zoo.batch import Learner
+from zoo.callbacks.base import data_of, log
+from zoo.data.episodes import Episode, held_out_metrics, play
+from zoo.envs import AtariSpec, DMControlSpec
+from zoo.settings import Settings
+
+
+class EvaluationSettings(Settings):
+    episodes: PositiveInt | None = None  # for the score; None takes the suite's number
+    curve_every: PositiveInt = 10_000  # steps
+    curve_episodes: NonNegativeInt = 3
+    curve_limit: PositiveInt = 3000  # decisions; so that a game that stalls cannot make the curve dear
+    held_out_decisions: NonNegativeInt = 1000
+
+
+class Evaluation(Callback):
+    """Takes the fields of `EvaluationSettings`. After `fit`, read `score`, `episodes`, `curve` and `held_out`."""
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = EvaluationSettings.parse(settings, "evaluation")
+        self.episodes: list[Episode] = []
+        self.curve: list[dict[str, float]] = []
+        self.held_out: dict[str, float] = {}
+        self.curve_seconds = self.final_seconds = 0.0
+
+    @property
+    def score(self) -> float:
+        return fmean(episode.score for episode in self.episodes)
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        data, s = data_of(trainer), self.settings
+        previous = self.curve[-1]["steps"] if self.curve else 0
+        spent = data.collector.decisions >= data.budget
+        if s.curve_episodes and not spent and data.steps_done // s.curve_every > previous // s.curve_every:
+            start = time.monotonic()
+            agent = cast(Learner, pl_module)
+            episodes = play(agent, data.env_spec, s.curve_episodes, data.seed, "curve", s.curve_limit)
+            self._add_point(trainer, episodes)
+            self.curve_seconds += time.monotonic() - start
+
+    def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Lightning has moved the agent back to the CPU by now, where `zoo evaluate` plays it too.
+        data, s, agent = data_of(trainer), self.settings, cast(Learner, pl_module)
+        start = time.monotonic()
+        self.episodes = play(agent, data.env_spec, s.episodes or data.env_spec.evaluation_episodes, data.seed)
+        self.held_out = held_out_metrics(agent, data.env_spec, s.held_out_decisions, data.seed, pl_module.device)
+        self._add_point(trainer, self.episodes)
+        self.final_seconds = time.monotonic() - start
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"curve": self.curve, "curve_seconds": self.curve_seconds}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.curve, self.curve_seconds = state_dict["curve"], state_dict["curve_seconds"]
+
+    def _add_point(self, trainer: Trainer, episodes: list[Episode]) -> None:
+        score = fmean(episode.score for episode in episodes)
+        self.curve.append({"steps": data_of(trainer).steps_done, "score": score, "episodes": len(episodes)})
+        log(trainer, {"evaluation/return": score})
+
+
+class Atari100kEvaluation(Evaluation):
+    def __init__(self, episodes: int = AtariSpec.evaluation_episodes, **settings: Any) -> None:
+        super().__init__(episodes=episodes, **settings)
+
+
+class DMControlEvaluation(Evaluation):
+    def __init__(self, episodes: int = DMControlSpec.evaluation_episodes, **settings: Any) -> None:
+        super().__init__(episodes=episodes, **settings)

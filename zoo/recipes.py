@@ -1,0 +1,124 @@
+"""From a composed config to an experiment: the defaults, then the recipe's presets, then the user's own values."""
+
+import hashlib
+import json
+from contextlib import closing
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, PositiveInt
+
+from zoo.callbacks.evaluation import EvaluationSettings
+from zoo.envs import env_spec, make_env
+from zoo.errors import ZooError, unknown
+from zoo.methods import METHODS
+from zoo.methods.model_free import BACKBONES, pick_backbone, short_name
+from zoo.objectives import OBJECTIVES, objective_class
+from zoo.runs.experiment import Experiment
+from zoo.runs.machine import Options
+from zoo.settings import Settings, flatten, merge
+
+
+class _Model(Settings):
+    name: str = Field("", pattern=r"^[\w-]+$")
+    method: str = "ModelFree"
+    backbone: str = "auto"
+
+
+class _Recipe(Settings):
+    name: str = Field("fast", pattern=r"^[\w-]+$")
+    presets: list[dict[str, Any]] = []  # noqa: RUF012
+
+
+class _Top(Settings):
+    model: _Model = _Model(name="curl")
+    recipe: _Recipe = _Recipe()
+    seed: int = Field(0, ge=0, lt=2**63)
+    steps: PositiveInt = 100_000
+    objectives: list[str] = []  # noqa: RUF012
+    replay_capacity: PositiveInt | None = None  # rows; None holds the whole run
+    evaluation: EvaluationSettings = EvaluationSettings()
+
+
+def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
+    """Check every setting, and give the experiment, its folder and how to run it."""
+    top = _Top.parse(_only(config, _Top))
+    if top.model.method not in METHODS:
+        raise unknown("model.method", top.model.method, METHODS)
+    facts = {"model": top.model.name, "env": env_spec(config["env"]).name}
+    env = env_spec(merge(_presets(top.recipe, facts), config)["env"])
+    with closing(make_env(env)) as probe:
+        spaces = probe.spaces
+    backbone = pick_backbone(top.model.backbone, spaces)
+
+    own = METHODS[top.model.method].own_objectives
+    objectives = list(dict.fromkeys([*own, *top.objectives]))
+    sections: dict[str, type[Settings]] = {backbone: BACKBONES[backbone].Settings}
+    for name in objectives:
+        if (short := short_name(name)) in {*sections, *_Top.model_fields, *Options.model_fields, "env"}:
+            raise ZooError(f"The objective {name} has the name of another setting or objective. Rename its class.")
+        sections[short] = objective_class(name).Settings
+    _refuse_strays(config, sections | {"env": type(env)})
+
+    presets = _presets(top.recipe, facts | {"backbone": backbone})
+    values = merge(presets, config)
+    top, options = _Top.parse(_only(values, _Top)), Options.parse(_only(values, Options))
+    parsed = {name: kind.parse(values.get(name, {}), name) for name, kind in sections.items()}
+    experiment = Experiment(
+        model=top.model.name,
+        method=top.model.method,
+        recipe=top.recipe.name,
+        seed=top.seed,
+        steps=top.steps,
+        env=env,
+        spaces=spaces,
+        backbone=backbone,
+        backbone_settings=parsed[backbone],
+        objectives={name: parsed[short_name(name)] for name in objectives},
+        replay_capacity=top.replay_capacity,
+        evaluation=top.evaluation,
+    )
+    if options.run_dir:
+        return experiment, options.run_dir.expanduser(), options
+
+    kinds = sections | {"env": type(env), "evaluation": EvaluationSettings}
+    usual = {name: merge(kind.defaults(), presets.get(name, {})) for name, kind in kinds.items()}
+    return experiment, _default_folder(experiment, usual | {"objectives": list(own)}), options
+
+
+def _only(values: dict[str, Any], kind: type[Settings]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in kind.model_fields}
+
+
+def _presets(recipe: _Recipe, facts: dict[str, str]) -> dict[str, Any]:
+    def holds(fact: str, patterns: str | list[str]) -> bool:
+        patterns = [patterns] if isinstance(patterns, str) else patterns
+        return fact in facts and any(fnmatchcase(facts[fact], pattern) for pattern in patterns)
+
+    values: dict[str, Any] = {}
+    for preset in recipe.presets:
+        if all(holds(*condition) for condition in preset.get("when", {}).items()):
+            values = merge(values, preset)
+    return values
+
+
+def _refuse_strays(config: dict[str, Any], sections: dict[str, type[Settings]]) -> None:
+    """A setting that this run would ignore is a mistake."""
+    for name, value in config.items():
+        if name in sections or name in _Top.model_fields or name in Options.model_fields:
+            continue
+        key = next(iter(flatten({name: value})), name)
+        if name in BACKBONES or name in OBJECTIVES:
+            raise ZooError(f"{key} is set, but this run has no {name}. Its parts are: {', '.join(sections)}.")
+        keys = [key for prefix, kind in sections.items() for key in kind.dotted_keys(prefix)]
+        raise unknown("key", key, [*keys, *sections, "model", "recipe", *_Top.dotted_keys(), *Options.dotted_keys()])
+
+
+def _default_folder(experiment: Experiment, usual: dict[str, Any]) -> Path:
+    """Named by the settings, so the same command finds its run. Unusual values add a short hash."""
+    e, expected = experiment, flatten(usual)
+    named = ("model.", "env.name", "recipe", "seed", "steps")
+    changed = {k: v for k, v in flatten(e.settings()).items() if not k.startswith(named) and v != expected.get(k)}
+    suffix = "-" + hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:8] if changed else ""
+    return Path("runs") / f"{e.model}-{e.env.name}-{e.recipe}-{e.steps}-seed{e.seed}{suffix}"

@@ -1,0 +1,51 @@
+"""All that decides a run's score, with nothing left to a default."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from zoo.callbacks.evaluation import EvaluationSettings
+from zoo.data import ReplayDataModule
+from zoo.envs import EnvSpec
+from zoo.methods import METHODS, ModelFree
+from zoo.methods.model_free import short_name
+from zoo.settings import Settings
+from zoo.spaces import Spaces
+
+
+@dataclass(frozen=True)
+class Experiment:
+    model: str
+    method: str
+    recipe: str
+    seed: int
+    steps: int
+    env: EnvSpec
+    spaces: Spaces
+    backbone: str
+    backbone_settings: Settings
+    objectives: dict[str, Settings]
+    replay_capacity: int | None
+    evaluation: EvaluationSettings
+
+    def settings(self) -> dict[str, Any]:
+        """Under the names that users type."""
+        return {
+            "model": {"name": self.model, "method": self.method, "backbone": self.backbone},
+            "env": self.env.plain(),
+            "recipe": self.recipe,
+            "seed": self.seed,
+            "steps": self.steps,
+            "replay_capacity": self.replay_capacity,
+            self.backbone: self.backbone_settings.plain(),
+            "objectives": list(self.objectives),
+            **{short_name(name): settings.plain() for name, settings in self.objectives.items()},
+            "evaluation": self.evaluation.plain(),
+        }
+
+    def build_method(self) -> ModelFree:
+        objectives = {name: settings.plain() for name, settings in self.objectives.items()}
+        return METHODS[self.method](self.spaces, self.backbone, self.backbone_settings.plain(), objectives, self.seed)
+
+    def build_data(self, folder: Path | None = None) -> ReplayDataModule:
+        return ReplayDataModule(self.env, self.steps, self.seed, self.replay_capacity, folder=folder)

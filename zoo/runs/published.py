@@ -1,0 +1,22 @@
+"""The published scores that a run's own is shown beside."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+_SOURCES = {
+    "curl": "CURL paper (arXiv:2004.04136)",
+    "curl_best": "CURL paper, best of ten checkpoints (arXiv:2004.04136)",
+    "curl_rerun": "CURL's final agent over 100 runs (arXiv:2108.13264)",
+    "pixel_sac": "Pixel SAC without augmentation, CURL paper (arXiv:2004.04136)",
+    "der": "Data-efficient Rainbow paper (arXiv:1906.05243)",
+}
+
+
+def published_scores(model: str, env: str, steps: int) -> list[dict[str, Any]]:
+    with Path(__file__).with_suffix(".csv").open() as file:
+        return [
+            {"score": float(row["score"]), "source": _SOURCES[row["source"]]}
+            for row in csv.DictReader(file)
+            if (row["model"], row["env"], int(row["steps"])) == (model, env, steps)
+        ]

@@ -1,0 +1,76 @@
+"""result.json, and how it is told to the user."""
+
+import platform
+import statistics
+from importlib.metadata import version
+from typing import Any
+
+from zoo.callbacks import Evaluation
+from zoo.callbacks.progress import duration
+from zoo.data import ReplayDataModule
+from zoo.runs.experiment import Experiment
+from zoo.runs.folder import FORMAT, RunFolder
+from zoo.runs.history import History
+from zoo.runs.published import published_scores
+
+_PACKAGES = ("efficient-rl-zoo", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py", "dm-control", "mujoco")
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+
+
+def make_result(
+    experiment: Experiment, data: ReplayDataModule, evaluation: Evaluation, history: History, extended_from: list[int]
+) -> dict[str, Any]:
+    env, latest = experiment.env, history.segments[-1]
+    return {
+        "format": FORMAT,
+        "model": experiment.model,
+        "backbone": experiment.backbone,
+        "objectives": list(experiment.objectives),
+        "env": env.name,
+        "recipe": experiment.recipe,
+        "seed": experiment.seed,
+        "steps": experiment.steps,
+        "decisions": data.collector.decisions,
+        "score": evaluation.score,
+        "returns": [episode.score for episode in evaluation.episodes],
+        "curve": evaluation.curve,
+        "held_out": evaluation.held_out,
+        "published": published_scores(experiment.model, env.name, experiment.steps),
+        "extended": bool(extended_from),
+        "extended_from": extended_from,
+        "episodes_restarted_at": data.collector.restarts,
+        "train_seconds": round(history.seconds, 1),
+        "curve_seconds": round(evaluation.curve_seconds, 1),
+        "evaluation_seconds": round(evaluation.final_seconds, 1),
+        "protocol": env.protocol() | {"scored": "final agent, whole episodes, raw", "episodes": len(evaluation.episodes)},
+        "code": "+".join(dict.fromkeys(segment["code"] for segment in history.segments)),
+        "hardware": latest["hardware"],
+        "versions": latest["versions"],
+        "segments": history.segments if len(history.segments) > 1 else [],
+        "settings": experiment.settings(),
+    }
+
+
+def describe_score(returns: list[float]) -> str:
+    spread = f" ± {statistics.stdev(returns) / len(returns) ** 0.5:.1f} (standard error)" if len(returns) > 1 else ""
+    return f"{statistics.fmean(returns):.1f}{spread} over {len(returns)} episodes"
+
+
+def describe(result: dict[str, Any], folder: RunFolder, code: str) -> str:
+    lines = [("Score", describe_score(result["returns"]))]
+    lines += [("Published", f"{entry['score']:.0f}  {entry['source']}") for entry in result["published"]]
+    lines += [("Held out", f"{k} {value:.1%}") for k, value in result["held_out"].items() if k.endswith("accuracy")]
+    lines.append(("Trained", f"{result['steps']:,} steps in {duration(result['train_seconds'])}"))
+    if result["extended"]:
+        lines.append(("Extended", f"from {', '.join(f'{steps:,}' for steps in result['extended_from'])} steps"))
+    if restarts := len(result["episodes_restarted_at"]):
+        lines.append(("Note", f"at {restarts} restarts the env could not be restored, and began a new episode"))
+    lines += [(label, str(path)) for label, path in (("Curve", folder.curve), ("Video", folder.video)) if path.exists()]
+    lines += [("Result", str(folder.result)), ("Agent", f"zoo.load({str(folder.path)!r})")]
+    if result["code"] != code:
+        warning = f"This is NOT the present code's score: the code has changed from {result['code']} to {code}."
+        lines.append(("Warning", f"{warning} To train with it, give a new run_dir."))
+    return "\n".join(f"{label:<10} {text}" for label, text in lines)

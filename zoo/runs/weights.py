@@ -1,0 +1,82 @@
+"""An agent as one safetensors file, with its settings in the header. Loading it runs no code from the file."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+
+from zoo.envs import EnvSpec, env_spec
+from zoo.errors import ZooError
+from zoo.files import check_format, write_atomically
+from zoo.methods import METHODS, Method
+from zoo.methods.model_free import short_name
+from zoo.nn.layers import MovingAverage
+from zoo.objectives import OBJECTIVES, Objective
+from zoo.runs.folder import RunFolder
+
+FORMAT = 1
+_HEADER = "efficient-rl-zoo"  # one key, since safetensors writes several in no fixed order
+
+
+def save(agent: Method, env: EnvSpec, path: Path, half: bool = False) -> None:
+    """`half` stores 16-bit floats, for an agent to be shipped."""
+    trailing = _trailing_copies(agent)
+    tensors = {
+        name: (tensor.half() if half and tensor.is_floating_point() else tensor).cpu().contiguous()
+        for name, tensor in agent.state_dict().items()
+        if not name.startswith(tuple(trailing))
+    }
+    header = {
+        "format": FORMAT,
+        "method": type(agent).__name__,
+        "arguments": dict(agent.hparams),
+        "env": env.shareable().plain(),
+    }
+    write_atomically(path, safetensors.torch.save(tensors, {_HEADER: json.dumps(header)}))
+
+
+def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] = ()) -> Method:
+    """The agent in a run folder or a .safetensors file, on the CPU.
+
+    It acts without any objectives of your own that it was trained with. Pass their classes to get them back.
+    """
+    path = Path(source).expanduser()
+    if path.is_dir():
+        folder, path = RunFolder(path), RunFolder(path).weights
+        if folder.config.exists() and not path.exists():
+            raise ZooError(f"The run in {folder.path} is not finished. Run its command again to go on.")
+    if not path.is_file():
+        raise ZooError(f"There is no agent at {path}. Give a run folder or a .safetensors file.")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        check_format(header, FORMAT, path)
+        return _build(header, tensors, objectives)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        raise ZooError(f"{path} is damaged, or is no agent of this zoo: {error!r}") from error
+
+
+def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type[Objective]]) -> Method:
+    # The file's names only pick among ours and the caller's. None of them is imported.
+    allowed = {name: name for name in OBJECTIVES} | {c.__name__: f"{c.__module__}:{c.__name__}" for c in given}
+    stored = {short_name(name): settings for name, settings in header["arguments"]["objectives"].items()}
+    kept = {allowed[name]: settings for name, settings in stored.items() if name in allowed}
+    dropped = tuple(f"objectives.{name}." for name in stored if name not in allowed)
+
+    agent = METHODS[header["method"]](**header["arguments"] | {"objectives": kept})
+    trailing = _trailing_copies(agent)
+    state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(tuple(trailing))}
+    agent.load_state_dict(state | {name: tensor for name, tensor in tensors.items() if not name.startswith(dropped)})
+    for copy in trailing.values():
+        copy.follow(1.0)
+    agent.env_spec = env_spec(header["env"]).shareable()
+    return agent.eval()
+
+
+def _trailing_copies(agent: Method) -> dict[str, MovingAverage]:
+    return {f"{name}.": module for name, module in agent.named_modules() if isinstance(module, MovingAverage)}
