@@ -82,7 +82,7 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     if options.run_dir:
         return experiment, options.run_dir.expanduser(), options
 
-    kinds = sections | {"env": type(env), "evaluation": EvaluationSettings}
+    kinds: dict[str, type[Settings]] = sections | {"env": type(env), "evaluation": EvaluationSettings}
     usual = {name: merge(kind.defaults(), presets.get(name, {})) for name, kind in kinds.items()}
     return experiment, _default_folder(experiment, usual | {"objectives": list(own)}), options
 

@@ -19,8 +19,12 @@ class Settings(BaseModel):
         """Setting one key of a nested group keeps the group's other defaults."""
         if not isinstance(values, dict):
             return values
-        groups = {name: field.default for name, field in cls.model_fields.items() if isinstance(field.default, Settings)}
-        return merge({name: group.plain() for name, group in groups.items() if isinstance(values.get(name), dict)}, values)
+        groups = {
+            name: field.default for name, field in cls.model_fields.items() if isinstance(field.default, Settings)
+        }
+        return merge(
+            {name: group.plain() for name, group in groups.items() if isinstance(values.get(name), dict)}, values
+        )
 
     @field_validator("*", mode="wrap")
     @classmethod

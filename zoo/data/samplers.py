@@ -168,7 +168,9 @@ class Prioritised(_Weighted):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         replay, priorities = self.replay, state["priorities"].numpy()
-        self._priorities.set(replay.slots(replay.written - len(priorities) // replay.streams, replay.written), priorities)
+        self._priorities.set(
+            replay.slots(replay.written - len(priorities) // replay.streams, replay.written), priorities
+        )
         self._admitted[:], self._expired, self._largest = state["admitted"], state["expired"], state["largest"]
 
     def _admit(self, time: np.ndarray, stream: np.ndarray) -> None:

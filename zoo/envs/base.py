@@ -80,7 +80,7 @@ class EnvSpec(Settings):
         return self
 
 
-class ZooEnv(gym.Env[Arrays, Any]):
+class ZooEnv(gym.Env[Any, Any]):
     """Stacked frames, raw rewards and whole games. `info` has `life_lost` and `extras`."""
 
     def __init__(self, simulator: Simulator, seed: int | None = None) -> None:

@@ -1,9 +1,11 @@
 """Choosing the OpenGL back end with which DMControl renders."""
 
 import functools
+import importlib
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 from zoo.errors import ZooError
 
@@ -18,6 +20,8 @@ _INSTALL = (
 def choose_backend() -> str:
     """Set MUJOCO_GL to the first back end that really renders here. Call it before importing dm_control."""
     os.environ.setdefault("LP_NUM_THREADS", "0")  # frames this small gain nothing from Mesa's threads
+    with suppress(ImportError):
+        importlib.import_module("triton")  # torch loads it later, and its LLVM crashes if Mesa's came first
     wanted = os.environ.get("MUJOCO_GL")
     candidates = [wanted] if wanted else ["egl", "osmesa", "glfw"] if sys.platform == "linux" else ["glfw"]
     failures = []

@@ -1,6 +1,7 @@
 """Any registered Gymnasium environment whose observations are images, vectors or a dictionary of them."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any, Self
 
 import gymnasium as gym
@@ -25,7 +26,7 @@ class GymSpec(EnvSpec):
         return _Gym(self)
 
     def defining_module(self) -> str:
-        with gym.make(self.id, disable_env_checker=True) as env:
+        with closing(gym.make(self.id, disable_env_checker=True)) as env:
             return type(env.unwrapped).__module__
 
     def shareable(self) -> Self:
@@ -116,7 +117,7 @@ class _Gym(Simulator):
             return image
         height, width = self._spec.size
         channels = (Image.fromarray(channel) for channel in image.transpose(2, 0, 1))
-        return np.stack([channel.resize((width, height), Image.Resampling.BOX) for channel in channels], -1)
+        return np.stack([np.asarray(channel.resize((width, height), Image.Resampling.BOX)) for channel in channels], -1)
 
 
 def _is_image(box: gym.Space[Any]) -> bool:

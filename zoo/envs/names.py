@@ -31,9 +31,7 @@ _DMC_DOMAINS = {
     "walker": "stand walk run",
 }
 DMC_TASKS = {
-    f"dmc_{domain.lower()}_{task}": (domain, task)
-    for domain, tasks in _DMC_DOMAINS.items()
-    for task in tasks.split()
+    f"dmc_{domain.lower()}_{task}": (domain, task) for domain, tasks in _DMC_DOMAINS.items() for task in tasks.split()
 }
 
 ALIASES = {

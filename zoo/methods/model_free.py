@@ -57,7 +57,7 @@ class ModelFree(Method):
         kind = BACKBONES[backbone]
         with self.initialising(_MAIN):
             self.backbone = kind(self.spaces, kind.Settings.parse(settings or {}, backbone))
-        wanted = {name: {} for name in self.own_objectives} | dict(objectives or {})
+        wanted: dict[str, Mapping[str, Any]] = {name: {} for name in self.own_objectives} | dict(objectives or {})
         self.parts: dict[str, Objective] = {}
         for name, values in wanted.items():
             plugin, short = objective_class(name), short_name(name)

@@ -27,7 +27,7 @@ LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
 
 
 class SACSettings(BackboneSettings):
-    encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 2), (32, 3, 1)))
+    encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 1), (32, 3, 1)))
     batch_size: int = Field(128, ge=2)
     n_step: PositiveInt = 3
     clip_rewards: bool = False
@@ -58,6 +58,10 @@ class Actor(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         mean, spread = self.mlp(self.projection(features))[0].chunk(2, -1)
         return mean, LOG_STD_MIN + (LOG_STD_MAX - LOG_STD_MIN) * (spread.tanh() + 1) / 2
+
+    def sample(self, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        mean, log_std = self(features)
+        return squashed_gaussian(mean, log_std, noise)
 
 
 class TwinQ(nn.Module):
@@ -107,7 +111,7 @@ class SAC(Backbone):
         with torch.no_grad():
             reward, discount = n_step(batch.reward, batch.terminal, batch.valid, self.settings.gamma)
             next_features = self.encoder(next_obs)
-            next_action, log_prob = squashed_gaussian(*self.actor(next_features), noise)
+            next_action, log_prob = self.actor.sample(next_features, noise)
             if self.target_encoder is not None:
                 next_features = self.target_encoder(next_obs)
             next_q = self.target_q(self.target_projection(next_features), next_action).amin(0)
@@ -119,7 +123,7 @@ class SAC(Backbone):
     @compilable
     def actor_loss(self, features: Tensor, noise: Tensor) -> Tensors:
         """`features` are detached: the actor must not train the encoder."""
-        action, log_prob = squashed_gaussian(*self.actor(features), noise)
+        action, log_prob = self.actor.sample(features, noise)
         q = self.q(self.projection(features), action).amin(0)
         alpha, entropy = self.log_alpha.exp(), -log_prob.mean()
         return {

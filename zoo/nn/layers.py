@@ -1,6 +1,7 @@
 """Dense layers, and copies that trail a network."""
 
 import copy
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -24,7 +25,7 @@ class MLPs(nn.Module):
     def __init__(self, members: int, sizes: list[int], layer_norm: bool) -> None:
         super().__init__()
         self.members, self.layer_norm = members, layer_norm
-        shapes = list(zip(sizes[:-1], sizes[1:], strict=True))
+        shapes = list(pairwise(sizes))
         self.weights = nn.ParameterList(
             torch.stack([nn.init.orthogonal_(torch.empty(shape)) for _ in range(members)]) for shape in shapes
         )

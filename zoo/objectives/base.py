@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-
 from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer

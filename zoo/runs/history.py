@@ -43,8 +43,10 @@ class History(Callback, Logger):
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         assert step is not None
-        self._rows.setdefault(step, {}).update(metrics)
-        self._write({step: metrics})
+        row = self._rows.setdefault(step, {})
+        new = {name: value for name, value in metrics.items() if row.get(name) != value}
+        row |= new
+        self._write({step: new})
 
     def finalize(self, status: str) -> None:
         if self._events:

@@ -46,7 +46,9 @@ def film(spec: EnvSpec, episode: Episode, path: Path, limit: int | None = None) 
         for action in episode.actions[:limit]:
             _, _, terminated, truncated, _ = env.step(action)
             frame = env.render()
-            zoom = 1 if min(frame.shape[:2]) >= _LEAST_VIDEO_SIZE else 2 * (_LEAST_VIDEO_SIZE // max(frame.shape) // 2 + 1)
+            zoom = (
+                1 if min(frame.shape[:2]) >= _LEAST_VIDEO_SIZE else 2 * (_LEAST_VIDEO_SIZE // max(frame.shape) // 2 + 1)
+            )
             video.append_data(frame.repeat(zoom, 0).repeat(zoom, 1))
             if terminated or truncated:
                 break

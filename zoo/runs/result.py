@@ -45,7 +45,8 @@ def make_result(
         "train_seconds": round(history.seconds, 1),
         "curve_seconds": round(evaluation.curve_seconds, 1),
         "evaluation_seconds": round(evaluation.final_seconds, 1),
-        "protocol": env.protocol() | {"scored": "final agent, whole episodes, raw", "episodes": len(evaluation.episodes)},
+        "protocol": env.protocol()
+        | {"scored": "final agent, whole episodes, raw", "episodes": len(evaluation.episodes)},
         "code": "+".join(dict.fromkeys(segment["code"] for segment in history.segments)),
         "hardware": latest["hardware"],
         "versions": latest["versions"],

@@ -68,7 +68,9 @@ def run(
 class _Training:
     """Building it checks all that can be checked, and writes nothing."""
 
-    def __init__(self, experiment: Experiment, folder: RunFolder, options: Options, code: str, signals: Signals) -> None:
+    def __init__(
+        self, experiment: Experiment, folder: RunFolder, options: Options, code: str, signals: Signals
+    ) -> None:
         self.experiment, self.folder, self.options, self.code, self.signals = experiment, folder, options, code, signals
         self.method = experiment.build_method()
         self.data: ReplayDataModule = experiment.build_data(folder.resume)
@@ -84,7 +86,9 @@ class _Training:
         state = self.folder.read_state()
         done = state["steps"] if state else 0
         parts = " + ".join([experiment.backbone, *experiment.objectives])
-        say(f"{experiment.model} ({parts}) on {experiment.env.name}, recipe {experiment.recipe}, seed {experiment.seed}")
+        say(
+            f"{experiment.model} ({parts}) on {experiment.env.name}, recipe {experiment.recipe}, seed {experiment.seed}"
+        )
         say(
             f"  {experiment.steps:,} {experiment.env.step_unit}: {self.data.budget:,} decisions and "
             f"{self.updates:,} updates, with {replay.capacity * replay.row_bytes / 1e9:.2f} GB of replay"
@@ -147,7 +151,9 @@ class _Training:
             self.signals.check()
             reason = str(error).strip().splitlines()[0]
             if self.options.compile is True:
-                raise ZooError(f"compile=true failed: {reason}\nInstall a C++ compiler, or use compile=false.") from error
+                raise ZooError(
+                    f"compile=true failed: {reason}\nInstall a C++ compiler, or use compile=false."
+                ) from error
             say(f"Compiling failed, so the update runs eagerly: {reason}")
             self.machine = replace(self.machine, compiled=False)
         else:

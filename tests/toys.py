@@ -1,0 +1,114 @@
+"""Tiny environments whose right answers are known. Every method's tests share them."""
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.spaces import Box, Dict, Discrete
+
+
+class Seek(gym.Env):
+    """Three moves along a track, towards a goal that is drawn at one end. Only the last move is paid.
+
+    The optimum is 1. Random play gets 0, and so does any agent that cannot see or cannot look ahead
+    (one that learns the last move alone gets 1/3).
+    """
+
+    observation_space = Box(0, 255, (24, 24, 1), np.uint8)
+
+    def __init__(self, continuous=False):
+        self.continuous = continuous
+        self.action_space = Box(0, 10, (1,), np.float32) if continuous else Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal, self.position, self.moves = self.np_random.choice([-1, 1]), 0.0, 0
+        self.scenery = self.np_random.integers(0, 256, (2, 6), np.uint8).repeat(4, 0).repeat(4, 1)
+        return self.draw(), {}
+
+    def step(self, action):
+        self.position += float(action[0]) / 5 - 1 if self.continuous else action - 1
+        self.moves += 1
+        over = self.moves == 3
+        return self.draw(), over * self.goal * self.position / 3, over, False, {}
+
+    def draw(self):
+        image = np.zeros((24, 24), np.uint8)
+        image[:4, slice(0, 8) if self.goal < 0 else slice(16, 24)] = 255
+        left = round(10 + 3 * self.position)
+        image[6:10, left : left + 4] = 255
+        image[12:15, : 6 * self.moves] = 255
+        image[16:] = self.scenery // 2  # no use for the task, but it tells episodes apart
+        return image[..., None]
+
+
+class Treadmill(gym.Env):
+    """Pays 1 at every step, and ends at the fifth: by the clock, or for real. Nothing shows the time."""
+
+    observation_space = Box(-1, 1, (1,), np.float32)
+
+    def __init__(self, continuous=False, terminates=False):
+        self.action_space = Box(-1, 1, (1,), np.float32) if continuous else Discrete(2)
+        self.terminates = terminates
+
+    def reset(self, *, seed=None, options=None):
+        self.time = 0
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == 5
+        return np.ones(1, np.float32), 1.0, over and self.terminates, over and not self.terminates, {}
+
+
+class Counter(gym.Env):
+    """Shows its time and the last action, in a wide image and a vector. Episodes last 3 to 8 steps."""
+
+    observation_space = Dict(camera=Box(0, 255, (16, 32, 3), np.uint8), state=Box(0, 2**31, (3,), np.float32))
+    action_space = Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time, self.length = 0, self.np_random.integers(3, 9)
+        self.episode = self.np_random.integers(1, 2**20)
+        return self.observe(0), {"position": [0, 0]}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == self.length
+        return self.observe(action), 10.0 * self.time, False, over, {"position": [self.time, -self.time]}
+
+    def observe(self, action):
+        return {
+            "camera": np.full((16, 32, 3), self.time + 1, np.uint8),
+            "state": np.array([self.episode, self.time, action], np.float32),
+        }
+
+
+class Unrepeatable(Counter):
+    """Ignores its seed, as an env with a real robot or a server behind it does."""
+
+    seeds = itertools.count()
+
+    def reset(self, *, seed=None, options=None):
+        obs, info = super().reset(seed=next(self.seeds))
+        self.length = 1000
+        return obs, info
+
+
+class Liar(Counter):
+    observation_space = Box(0, 255, (16, 32, 3), np.uint8)
+
+
+class Unbounded(Counter):
+    action_space = Box(-np.inf, np.inf, (1,), np.float32)
+
+
+gym.register("Seek-v0", Seek)
+gym.register("SeekContinuous-v0", Seek, kwargs={"continuous": True})
+for continuous, terminates in itertools.product([False, True], repeat=2):
+    name = f"Treadmill{'Continuous' * continuous}{'Terminal' * terminates}-v0"
+    gym.register(name, Treadmill, kwargs={"continuous": continuous, "terminates": terminates})
+for env in (Counter, Liar, Unbounded):
+    gym.register(f"{env.__name__}-v0", env)
+gym.register("Unrepeatable-v0", Unrepeatable, max_episode_steps=70)
