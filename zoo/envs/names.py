@@ -1,4 +1,4 @@
-"""Every environment's name. Nothing heavy is imported, so a misspelling is caught at once."""
+"""Every environment's name, known without loading a simulator, so that a misspelling is caught at once."""
 
 from zoo.errors import unknown
 

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from zoo.batch import Batch, Request, Tensors
 from zoo.methods.backbone import Backbone, BackboneSettings, Forward
 from zoo.methods.base import Percept
+from zoo.nn.augment import Augmentation
 from zoo.nn.compiling import compilable
 from zoo.nn.encoder import EncoderSettings
 from zoo.nn.layers import MovingAverage, NoisyLinear
@@ -25,7 +26,8 @@ from zoo.spaces import Spaces
 
 
 class RainbowSettings(BackboneSettings):
-    encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 2), (64, 3, 2)), centre=False)
+    encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 2), (64, 3, 2)))
+    augmentation: Augmentation = Augmentation(pixels=1)
     batch_size: int = Field(64, ge=2)
     n_step: PositiveInt = 10
     clip_rewards: bool = True
@@ -36,8 +38,8 @@ class RainbowSettings(BackboneSettings):
     layer_norm: bool = True  # on the features
     atoms: int = Field(51, ge=2)
     value_limit: PositiveFloat = 10.0
-    noise: NonNegativeFloat = 0.5  # σ₀ of the noisy layers
-    lr: PositiveFloat = 3e-4
+    noise: NonNegativeFloat = 0.1  # σ₀ of the noisy layers
+    lr: PositiveFloat = 5e-4
     adam_eps: PositiveFloat = 1.5e-4
     max_grad_norm: PositiveFloat = 10.0
     target_every: PositiveInt = 4  # updates
