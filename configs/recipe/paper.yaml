@@ -13,6 +13,7 @@ presets:
       target_encoder: true
       batch_size: 512
       n_step: 1
+      gamma: 0.99
       warmup_decisions: 1000
       updates_per_decision: 1
       projection: 50

@@ -20,7 +20,7 @@ from zoo.nn.layers import MLPs, MovingAverage, orthogonal_linear
 from zoo.nn.optim import adam, frozen
 from zoo.nn.returns import n_step
 from zoo.objectives import Encoded, Host
-from zoo.settings import Rate
+from zoo.settings import Rate, Share
 from zoo.spaces import Spaces
 
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
@@ -30,6 +30,7 @@ class SACSettings(BackboneSettings):
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 1), (32, 3, 1)))
     batch_size: int = Field(128, ge=2)
     n_step: PositiveInt = 3
+    gamma: Share = 0.97
     clip_rewards: bool = False
     warmup_decisions: PositiveInt = 500
     updates_per_decision: PositiveFloat = 1.0

@@ -9,7 +9,7 @@ _SOURCES = {
     "curl_best": "CURL paper, best of ten checkpoints (arXiv:2004.04136)",
     "curl_rerun": "CURL's final agent over 100 runs (arXiv:2108.13264)",
     "pixel_sac": "Pixel SAC without augmentation, CURL paper (arXiv:2004.04136)",
-    "der": "Data-efficient Rainbow paper (arXiv:1906.05243)",
+    "der": "Data-efficient Rainbow, as quoted in the CURL paper (arXiv:2004.04136)",
 }
 
 

@@ -89,10 +89,9 @@ class _Training:
         say(
             f"{experiment.model} ({parts}) on {experiment.env.name}, recipe {experiment.recipe}, seed {experiment.seed}"
         )
-        say(
-            f"  {experiment.steps:,} {experiment.env.step_unit}: {self.data.budget:,} decisions and "
-            f"{self.updates:,} updates, with {replay.capacity * replay.row_bytes / 1e9:.2f} GB of replay"
-        )
+        budget = dict.fromkeys([f"{experiment.steps:,} {experiment.env.step_unit}", f"{self.data.budget:,} decisions"])
+        megabytes = replay.capacity * replay.row_bytes / 1e6
+        say(f"  {', '.join(budget)}, {self.updates:,} updates, {megabytes:,.1f} MB of replay")
         mode = "compiled" if machine.compiled else "eager"
         say(f"  {machine.processor} ({machine.device}, threads={machine.threads}), {machine.precision}, {mode}")
         say(f"  Run folder: {self.folder.path}")

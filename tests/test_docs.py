@@ -1,0 +1,46 @@
+"""The manual's examples run."""
+
+import json
+import re
+from pathlib import Path
+
+import zoo
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def test_an_objective_of_your_own(cli, tmp_path, monkeypatch):
+    (tmp_path / "my_package.py").write_text(examples("extending.md")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    command = re.search(r"^zoo (train .*my_package.*)$", (DOCS / "extending.md").read_text(), re.MULTILINE)[1]
+    assert cli(command.replace('"', ""), "recipe=debug", "run_dir=run", "video_decisions=0").code == 0
+    assert json.loads(Path("run/result.json").read_text())["held_out"]["NextReward/loss"] > 0
+
+    from my_package import NextReward
+
+    assert not zoo.load("run").parts
+    assert zoo.load("run", objectives=[NextReward]).parts["NextReward"].head[0].out_features == 64
+
+
+def test_your_own_trainer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(
+        examples("extending.md")[1]
+        .replace("100_000", "80")
+        .replace("Evaluation()", "Evaluation(1, held_out_decisions=0)"),
+        names := {},
+    )
+    assert names["agent"].updates == 5
+    assert 0 < names["evaluation"].score < 1000
+
+
+def test_using_an_agent(cli):
+    cli(
+        "train recipe=debug video_decisions=0 evaluation.episodes=1 run_dir=runs/curl-dmc_cheetah_run-fast-100000-seed0"
+    )
+    exec(examples("runs.md")[0], names := {})
+    assert names["features"].shape == (names["agent"].backbone.encoder.features,)
