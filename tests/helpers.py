@@ -13,7 +13,7 @@ SMALL = {
     "batch_size": 32,
     "n_step": 1,
     "hidden": 32,
-    "warmup_decisions": 100,
+    "warmup_decisions": 300,
     "updates_per_decision": 1,
 }
 

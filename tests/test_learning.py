@@ -7,11 +7,11 @@ from helpers import TOYS, fit, small, toy_data
 from zoo.callbacks import Evaluation
 from zoo.methods import CURL, ModelFree
 
-QUICK = {"rainbow": {"lr": 2e-3, "value_limit": 2, "atoms": 21}, "sac": {"lr": 2e-3, "alpha_start": 0.02}}
+QUICK = {"rainbow": {"lr": 2e-3, "value_limit": 2, "atoms": 21, "noise": 0.5}, "sac": {"lr": 2e-3, "alpha_start": 0.02}}
 
 
 def learn(method, backbone, settings=None, precision="32-true", **arguments):
-    data, evaluation = toy_data(TOYS[backbone], 600), Evaluation(episodes=40, held_out_decisions=600)
+    data, evaluation = toy_data(TOYS[backbone], 700), Evaluation(episodes=40, held_out_decisions=600)
     fit(small(method, data, QUICK[backbone] | (settings or {}), **arguments), data, evaluation, precision=precision)
     return evaluation
 
@@ -24,7 +24,7 @@ def test_the_optimum_is_reached(method, backbone, precision):
 
 @pytest.mark.parametrize("backbone", TOYS)
 def test_the_task_cannot_be_solved_without_bootstrapping(backbone):
-    assert learn(ModelFree, backbone, {"gamma": 0}).score < 0.9
+    assert learn(ModelFree, backbone, {"gamma": 0}).score < 0.7
 
 
 def test_the_contrastive_head_matches_views_of_unseen_episodes_only_when_trained():
@@ -38,7 +38,7 @@ def test_the_contrastive_head_matches_views_of_unseen_episodes_only_when_trained
 @pytest.mark.parametrize("backbone", TOYS)
 @pytest.mark.parametrize(("ending", "value"), [("", 1 / (1 - 0.8)), ("Terminal", 1 / (1 - 0.8 * 0.8))])
 def test_values_bootstrap_through_a_time_limit_and_stop_at_a_terminal_state(backbone, ending, value):
-    data = toy_data(f"toys:Treadmill{'Continuous' * (backbone == 'sac')}{ending}-v0", 500)
+    data = toy_data(f"toys:Treadmill{'Continuous' * (backbone == 'sac')}{ending}-v0", 600)
     quick = {
         "sac": {"critic_tau": 0.3, "encoder_tau": 0.3, "alpha_start": 1e-4},
         "rainbow": {"target_tau": 0.3, "target_every": 1, "priority_exponent": 0, "layer_norm": False},

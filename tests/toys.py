@@ -8,10 +8,9 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 
 class Seek(gym.Env):
-    """Three moves along a track, towards a goal that is drawn at one end. Only the last move is paid.
+    """Two moves along a track, towards a goal that is drawn at one end. The pay comes a step later.
 
-    The optimum is 1. Random play gets 0, and so does any agent that cannot see or cannot look ahead
-    (one that learns the last move alone gets 1/3).
+    The optimum is 1. Random play gets 0, and so does any agent that cannot see or cannot look ahead.
     """
 
     observation_space = Box(0, 255, (24, 24, 1), np.uint8)
@@ -27,15 +26,15 @@ class Seek(gym.Env):
         return self.draw(), {}
 
     def step(self, action):
-        self.position += float(action[0]) / 5 - 1 if self.continuous else action - 1
         self.moves += 1
-        over = self.moves == 3
-        return self.draw(), over * self.goal * self.position / 3, over, False, {}
+        if not (over := self.moves == 3):
+            self.position += float(action[0]) / 5 - 1 if self.continuous else action - 1
+        return self.draw(), over * self.goal * self.position / 2, over, False, {}
 
     def draw(self):
         image = np.zeros((24, 24), np.uint8)
         image[:4, slice(0, 8) if self.goal < 0 else slice(16, 24)] = 255
-        left = round(10 + 3 * self.position)
+        left = round(10 + 4 * self.position)
         image[6:10, left : left + 4] = 255
         image[12:15, : 6 * self.moves] = 255
         image[16:] = self.scenery // 2  # no use for the task, but it tells episodes apart

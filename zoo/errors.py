@@ -1,6 +1,7 @@
 """Faults that the user can mend. The command line prints them without a traceback."""
 
 import difflib
+import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator
@@ -45,7 +46,8 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:
 
     def likeness(choice: str) -> float:
         # People leave out a prefix (`cheetah`, `lr`) or give the wrong one (`model.lr`).
-        pairs = [(name, choice), (name, choice.partition("_")[2]), (name.split(".")[-1], choice.split(".")[-1])]
+        task = re.sub("^(atari|dmc)_", "", choice)
+        pairs = [(name, choice), (name, task), (name.split(".")[-1], choice.split(".")[-1])]
         whole, *parts = (difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
         return whole + 10 * max(whole, *parts)
 

@@ -43,6 +43,9 @@ class _Top(Settings):
 
 def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     """Check every setting, and give the experiment, its folder and how to run it."""
+    # `model.lr` is a common guess. It is judged with the other strays, once this run's keys are known.
+    guesses = {f"model.{key}": None for key in config["model"] if key not in _Model.model_fields}
+    config = config | guesses | {"model": _only(config["model"], _Model)}
     top = _Top.parse(_only(config, _Top))
     if top.model.method not in METHODS:
         raise unknown("model.method", top.model.method, METHODS)

@@ -40,16 +40,18 @@ def prepare(arguments: list[str]) -> list[str]:
         if word.startswith("-") or flag in _FLAGS_WITH_A_VALUE:
             flags.append(word)
         else:
-            overrides.append(_prepare_override(word, folders))
+            overrides.append(_prepare_override(word, folders, sweeping=bool({"-m", "--multirun"} & set(words))))
     return flags + overrides  # Hydra cannot take a flag between two overrides
 
 
-def _prepare_override(word: str, folders: list[Path]) -> str:
+def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
     try:
         override = OverridesParser.create().parse_override(word)
     except HydraException:
         raise ZooError(f"Cannot read '{word}'. Write key=value, and quote odd values: \"key='a (b)'\".") from None
     key = override.key_or_group
+    if override.is_sweep_override() and not sweeping:
+        raise ZooError(f"{word} has several values. Add -m to make a run of each, or write a list as {key}=[a,b].")
     if key in _GROUPS and not override.is_delete():
         values = override.sweep_string_iterator() if override.is_choice_sweep() else [override.get_value_string()]
         for value in values:
@@ -72,7 +74,10 @@ def train(config: DictConfig) -> float | None:
         except OmegaConfBaseException as error:
             raise ZooError(str(error)) from error
         logger = values.pop("logger", None)
-        result = run(*resolve(values), make_loggers=lambda: [_instantiate_logger(logger)] if logger else [])
+        experiment, path, options = resolve(values)
+        if (launch := Path(hydra.utils.get_original_cwd())) != Path.cwd():  # hydra.job.chdir is on
+            path = launch / path
+        result = run(experiment, path, options, lambda: [_instantiate_logger(logger)] if logger else [])
     return result["score"] if result else None
 
 
