@@ -1,7 +1,7 @@
 """The long learning check: CURL at 100k steps on four tasks and three seeds, beside the published scores.
 
 python benchmarks/scores.py            # the table, from benchmarks/results/
-python benchmarks/scores.py --train    # train first, which takes about 3.5 core-hours and may be interrupted
+python benchmarks/scores.py --train    # train first, which takes about 3 core-hours and may be interrupted
 """
 
 import argparse

@@ -7,7 +7,10 @@ from helpers import TOYS, fit, small, toy_data
 from zoo.callbacks import Evaluation
 from zoo.methods import CURL, ModelFree
 
-QUICK = {"rainbow": {"lr": 2e-3, "value_limit": 2, "atoms": 21, "noise": 0.5}, "sac": {"lr": 2e-3, "alpha_start": 0.02}}
+QUICK = {
+    "rainbow": {"lr": 2e-3, "gamma": 0.9, "value_limit": 2, "atoms": 21, "target_every": 1, "target_tau": 0.1},
+    "sac": {"lr": 2e-3, "gamma": 0.9, "alpha_start": 0.02},
+}
 
 
 def learn(method, backbone, settings=None, precision="32-true", **arguments):

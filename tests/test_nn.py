@@ -78,10 +78,14 @@ def test_a_moving_averages_rate_is_the_weight_of_its_source():
 
 @pytest.mark.parametrize("first", [(4, 4, 4), (4, 8, 4), (4, 3, 2), (4, 5, 5), (4, 3, 1)])
 @pytest.mark.parametrize("shape", [(20, 40, 3), (23, 21, 1)])
-def test_the_fast_first_layer_is_a_plain_convolution_of_stacked_frames(first, shape):
-    stack = ConvStack(3, shape, EncoderSettings(convs=(first, (5, 3, 1))))
-    pixels = torch.randint(256, (2, 3, *shape), dtype=torch.uint8)
-    plain = stack.rest[0](stack.first(pixels.permute(0, 1, 4, 2, 3).flatten(1, 2) / 255 - 0.5).relu()).relu()
+@pytest.mark.parametrize(("frames", "differences"), [(3, False), (3, True), (1, True)])
+def test_the_fast_first_layer_is_a_plain_convolution_of_stacked_frames(first, shape, frames, differences):
+    stack = ConvStack(frames, shape, EncoderSettings(convs=(first, (5, 3, 1)), differences=differences))
+    pixels = torch.randint(256, (2, frames, *shape), dtype=torch.uint8)
+    x = pixels.permute(0, 1, 4, 2, 3) / 255 - 0.5
+    if differences:
+        x = torch.cat([x.diff(dim=1), x[:, -1:]], 1)
+    plain = stack.rest[0](stack.first(x.flatten(1, 2)).relu()).relu()
     found = stack(pixels)
     torch.testing.assert_close(found, plain.permute(0, 2, 3, 1))
     assert found[0].numel() == stack.features

@@ -7,7 +7,11 @@ presets:
     env: {size: 100, small_shadows: false}
   - when: {backbone: sac}
     sac:
-      encoder: {convs: [[32, 3, 2], [32, 3, 1], [32, 3, 1], [32, 3, 1]], centre: false, init: delta_orthogonal}
+      encoder:
+        convs: [[32, 3, 2], [32, 3, 1], [32, 3, 1], [32, 3, 1]]
+        centre: false
+        differences: false
+        init: delta_orthogonal
       augment: true
       augmentation: {kind: crop, pixels: 8}  # 100 to 84
       target_encoder: true
@@ -48,12 +52,13 @@ presets:
     env: {size: 84}
   - when: {backbone: rainbow}
     rainbow:
-      encoder: {convs: [[32, 5, 5], [64, 5, 5]], centre: false, init: uniform}
+      encoder: {convs: [[32, 5, 5], [64, 5, 5]], centre: false, differences: false, init: uniform}
       augment: false  # only the contrastive loss sees random views
       augmentation: {kind: crop_shift, pixels: 4}
       target_encoder: true
       batch_size: 32
       n_step: 20
+      gamma: 0.99
       warmup_decisions: 1600
       warmup_behaviour: explore
       updates_per_decision: 1

@@ -23,7 +23,7 @@ class BackboneSettings(Settings):
     target_encoder: bool = False  # false: targets read the online encoder, which saves a pass (DrQ-v2)
     batch_size: int = Field(ge=2)
     n_step: PositiveInt
-    gamma: Share = 0.99
+    gamma: Share = 0.97
     clip_rewards: bool  # to [-1, 1], for the learner alone
     warmup_decisions: PositiveInt  # before the first update; half the budget at most
     warmup_behaviour: Literal["random", "explore"] = "random"

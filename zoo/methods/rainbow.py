@@ -27,9 +27,9 @@ from zoo.spaces import Spaces
 
 class RainbowSettings(BackboneSettings):
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 2), (64, 3, 2)))
-    augmentation: Augmentation = Augmentation(pixels=1)
+    augmentation: Augmentation = Augmentation(pixels=3)
     batch_size: int = Field(64, ge=2)
-    n_step: PositiveInt = 10
+    n_step: PositiveInt = 5
     clip_rewards: bool = True
     warmup_decisions: PositiveInt = 1600
     updates_per_decision: PositiveFloat = 0.5
@@ -39,7 +39,7 @@ class RainbowSettings(BackboneSettings):
     atoms: int = Field(51, ge=2)
     value_limit: PositiveFloat = 10.0
     noise: NonNegativeFloat = 0.1  # σ₀ of the noisy layers
-    lr: PositiveFloat = 5e-4
+    lr: PositiveFloat = 2.5e-4
     adam_eps: PositiveFloat = 1.5e-4
     max_grad_norm: PositiveFloat = 10.0
     target_every: PositiveInt = 4  # updates

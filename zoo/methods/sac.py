@@ -20,7 +20,7 @@ from zoo.nn.layers import MLPs, MovingAverage, orthogonal_linear
 from zoo.nn.optim import adam, frozen
 from zoo.nn.returns import n_step
 from zoo.objectives import Encoded, Host
-from zoo.settings import Rate, Share
+from zoo.settings import Rate
 from zoo.spaces import Spaces
 
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
@@ -30,7 +30,6 @@ class SACSettings(BackboneSettings):
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 1), (32, 3, 1)))
     batch_size: int = Field(128, ge=2)
     n_step: PositiveInt = 3
-    gamma: Share = 0.97
     clip_rewards: bool = False
     warmup_decisions: PositiveInt = 500
     updates_per_decision: PositiveFloat = 1.0
@@ -42,7 +41,7 @@ class SACSettings(BackboneSettings):
     alpha_start: PositiveFloat = 0.1
     alpha_lr: PositiveFloat = 1e-3
     actor_every: PositiveInt = 2  # updates between steps of the actor and of the targets
-    critic_tau: Rate = 0.02
+    critic_tau: Rate = 0.05
     encoder_tau: Rate = 0.05  # for the critic's projection too
 
 

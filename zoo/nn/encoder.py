@@ -16,6 +16,7 @@ from zoo.settings import Settings
 class EncoderSettings(Settings):
     convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(min_length=1)  # channels, kernel, stride
     centre: bool = True  # pixels in [-0.5, 0.5] rather than [0, 1]
+    differences: bool = True  # read the last frame and the changes between frames, so that motion stands out
     init: Literal["orthogonal", "delta_orthogonal", "uniform"] = "orthogonal"
 
 
@@ -57,6 +58,7 @@ class ConvStack(nn.Module):
         self.first, self.rest = convs[0], nn.ModuleList(convs[1:])
         self.offset = 0.5 if settings.centre else 0.0
         self.features = height * width * channels
+        self.differences = settings.differences
 
     def forward(self, pixels: Tensor) -> Tensor:
         x = F.relu(self._first_layer(pixels))
@@ -68,14 +70,17 @@ class ConvStack(nn.Module):
         """`self.first` on the scaled frames as channels, without rearranging pixels where that can be avoided."""
         batch, frames, height, width, channels = pixels.shape
         kernel, stride = self.first.kernel_size[0], self.first.stride[0]
+        weight = self.first.weight.unflatten(1, (frames, channels))
+        if self.differences:  # differencing is linear, so it is done to the kernel and costs nothing
+            changes, last = weight[:, :-1], weight[:, -1:]
+            weight = torch.cat([torch.zeros_like(last), changes], 1) + torch.cat([-changes, last], 1)
         if kernel % stride or width % stride:
             x = pixels.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
-            return self.first(x * (1 / 255) - self.offset)
+            return F.conv2d(x * (1 / 255) - self.offset, weight.flatten(1, 2), self.first.bias, stride)
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged.
         x = (pixels * (1 / 255) - self.offset).reshape(batch, frames, height, width // stride, stride * channels)
-        weight = self.first.weight.reshape(-1, frames, channels, kernel, kernel // stride, stride)
-        weight = weight.permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
+        weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))
         return volume.squeeze(2)
 
