@@ -1,5 +1,7 @@
 """Each method reaches a known optimum from pixels, in seconds."""
 
+from statistics import fmean
+
 import pytest
 import torch
 from helpers import TOYS, fit, small, toy_data
@@ -13,8 +15,8 @@ QUICK = {
 }
 
 
-def learn(method, backbone, settings=None, precision="32-true", **arguments):
-    data, evaluation = toy_data(TOYS[backbone], 700), Evaluation(episodes=40, held_out_decisions=600)
+def learn(method, backbone, settings=None, precision="32-true", seed=0, **arguments):
+    data, evaluation = toy_data(TOYS[backbone], 700, seed), Evaluation(episodes=40, held_out_decisions=600)
     fit(small(method, data, QUICK[backbone] | (settings or {}), **arguments), data, evaluation, precision=precision)
     return evaluation
 
@@ -27,7 +29,8 @@ def test_the_optimum_is_reached(method, backbone, precision):
 
 @pytest.mark.parametrize("backbone", TOYS)
 def test_the_task_cannot_be_solved_without_bootstrapping(backbone):
-    assert learn(ModelFree, backbone, {"gamma": 0}).score < 0.7
+    # Such an agent's moves are arbitrary, so one seed may be lucky.
+    assert fmean(learn(ModelFree, backbone, {"gamma": 0}, seed=seed).score for seed in range(3)) < 0.7
 
 
 def test_the_contrastive_head_matches_views_of_unseen_episodes_only_when_trained():
