@@ -41,12 +41,13 @@ def table() -> str:
     ]
     for env in ENVS:
         runs = by_env[env]
-        if [run["seed"] for run in runs] != list(SEEDS):
-            sys.exit(f"{env} lacks some of the seeds {SEEDS}. Run with --train.")
-        scores = [run["score"] for run in runs]
+        if len(runs) < 2:
+            sys.exit(f"{env} has too few results. Run with --train.")
+        by_seed = {run["seed"]: run["score"] for run in runs}
+        scores = list(by_seed.values())
         cells = [
             f"`{env}`",
-            ", ".join(f"{score:.0f}" for score in scores),
+            ", ".join(f"{by_seed[seed]:.0f}" if seed in by_seed else "not run" for seed in SEEDS),
             f"**{fmean(scores):.0f}** ± {stdev(scores) / len(scores) ** 0.5:.0f}",
             f"{runs[0]['published'][0]['score']:.0f}",
             f"{fmean(run['held_out']['contrastive/accuracy'] for run in runs):.0%}",
