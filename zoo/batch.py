@@ -9,7 +9,7 @@ A actions, F features.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -18,12 +18,16 @@ from torch import Tensor
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, Tensor]
 
+OPEN_LOOP = "open_loop"  # the held-out request on which a world model's predictions are tested and drawn
+
 
 @dataclass(frozen=True)
 class Request:
     """A kind of batch: `size` windows of `length` rows. An n-step batch has length n + 1.
 
     uniform, prioritised: a window stays in its episode, and repeats the last row if that comes early.
+    whole: only windows that fit into their episode.
+    opening: as uniform, from the first row of an episode.
     balanced: whole windows of one episode, ending equally often in a zero, positive or negative reward.
     sequence: any consecutive rows, across episode ends.
     newest: the latest rows of every environment, for on-policy learning; `size` is ignored.
@@ -31,9 +35,10 @@ class Request:
 
     size: int
     length: int
-    draw: Literal["uniform", "prioritised", "balanced", "sequence", "newest"] = "uniform"
+    draw: Literal["uniform", "prioritised", "whole", "opening", "balanced", "sequence", "newest"] = "uniform"
     observed: tuple[int, ...] | None = None  # the rows whose observations are needed; None for all
     extras: tuple[str, ...] = ()
+    recent: int | None = None  # uniform: start only in this many of the latest rows
     priority_exponent: float = 0.5
     importance_start: float = 0.4  # the correction's exponent rises from here to 1 over the phase
 
@@ -91,7 +96,16 @@ class Player(Protocol):
 class Learner(Protocol):
     """A method, as the datamodules and callbacks see it."""
 
+    @property
+    def num_envs(self) -> int: ...
     def schedule(self, decisions: int) -> list[Phase]: ...
     def player(self, seed: int) -> Player: ...
     def held_out_requests(self) -> dict[str, Request]: ...
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors: ...
+
+
+@runtime_checkable
+class Predictor(Learner, Protocol):
+    """A method with a world model."""
+
+    def open_loop(self, batch: Batch) -> Tensors: ...

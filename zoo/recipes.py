@@ -13,11 +13,14 @@ from zoo.callbacks.evaluation import EvaluationSettings
 from zoo.envs import env_spec, make_env
 from zoo.errors import ZooError, unknown
 from zoo.methods import METHODS
-from zoo.methods.model_free import BACKBONES, pick_backbone, short_name
-from zoo.objectives import OBJECTIVES, objective_class
+from zoo.methods.model_based import ModelBased
+from zoo.methods.model_free import BACKBONES
+from zoo.objectives import OBJECTIVES, objective_class, short_name
 from zoo.runs.experiment import Experiment
 from zoo.runs.machine import Options
 from zoo.settings import Settings, flatten, merge
+
+_PARTS = {*BACKBONES, *OBJECTIVES, *(method.name for method in METHODS.values() if issubclass(method, ModelBased))}
 
 
 class _Model(Settings):
@@ -53,18 +56,21 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     env = env_spec(merge(_presets(top.recipe, facts), config)["env"])
     with closing(make_env(env)) as probe:
         spaces = probe.spaces
-    backbone = pick_backbone(top.model.backbone, spaces)
+    method = METHODS[top.model.method]
+    backbone, core = method.core(top.model.backbone, spaces)
 
-    own = METHODS[top.model.method].own_objectives
+    if method.own_objectives is None and top.objectives:
+        raise ZooError(f"{backbone} takes no objectives: its parts are trained apart, each on a loss of its own.")
+    own = method.own_objectives or ()
     objectives = list(dict.fromkeys([*own, *top.objectives]))
-    sections: dict[str, type[Settings]] = {backbone: BACKBONES[backbone].Settings}
+    sections: dict[str, type[Settings]] = {backbone: core}
     for name in objectives:
         if (short := short_name(name)) in {*sections, *_Top.model_fields, *Options.model_fields, "env"}:
             raise ZooError(f"The objective {name} has the name of another setting or objective. Rename its class.")
         sections[short] = objective_class(name).Settings
     _refuse_strays(config, sections | {"env": type(env)})
 
-    presets = _presets(top.recipe, facts | {"backbone": backbone})
+    presets = _presets(top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"})
     values = merge(presets, config)
     top, options = _Top.parse(_only(values, _Top)), Options.parse(_only(values, Options))
     parsed = {name: kind.parse(values.get(name, {}), name) for name, kind in sections.items()}
@@ -112,7 +118,7 @@ def _refuse_strays(config: dict[str, Any], sections: dict[str, type[Settings]]) 
         if name in sections or name in _Top.model_fields or name in Options.model_fields:
             continue
         key = next(iter(flatten({name: value})), name)
-        if name in BACKBONES or name in OBJECTIVES:
+        if name in _PARTS:
             raise ZooError(f"{key} is set, but this run has no {name}. Its parts are: {', '.join(sections)}.")
         keys = [key for prefix, kind in sections.items() for key in kind.dotted_keys(prefix)]
         raise unknown("key", key, [*keys, *sections, "model", "recipe", *_Top.dotted_keys(), *Options.dotted_keys()])

@@ -24,6 +24,7 @@ _COLLECT_TICK = 50  # decisions in a tick with no update, so that callbacks stil
 
 class ReplayDataModule(LightningDataModule):
     """`steps` is in the suite's own unit. `capacity` is in rows, and by default holds the whole run.
+    `num_envs` is by default what the method asks for.
 
     With a `folder`, checkpoints keep the replay there in pieces; without one, each holds all of it.
     """
@@ -34,7 +35,7 @@ class ReplayDataModule(LightningDataModule):
         steps: int = 100_000,
         seed: int = 0,
         capacity: int | None = None,
-        num_envs: int = 1,
+        num_envs: int | None = None,
         folder: Path | None = None,
     ) -> None:
         super().__init__()
@@ -67,16 +68,17 @@ class ReplayDataModule(LightningDataModule):
         """Get ready to follow `learner`'s schedule from its start."""
         self.phases = learner.schedule(self.budget)
         self._phase = self._tick = 0
+        envs = self._num_envs or learner.num_envs
         # Each episode adds a row to its decisions. Pages never written cost no memory.
-        rows = self._capacity or self.budget + self.budget // self.env_spec.shortest_episode + 256 * self._num_envs
-        self.replay = Replay(self.spaces, -(-rows // self._num_envs), self._num_envs)
+        rows = self._capacity or self.budget + self.budget // self.env_spec.shortest_episode + 256 * envs
+        self.replay = Replay(self.spaces, -(-rows // envs), envs)
         self._samplers = {
             (name, request): make_sampler(self.replay, request)
             for phase in self.phases
             for name, request in phase.requests.items()
         }
         self.archive = Archive(self.replay, self._folder) if self._folder else None
-        self._envs = [make_env(self.env_spec) for _ in range(self._num_envs)]
+        self._envs = [make_env(self.env_spec) for _ in range(envs)]
         self.collector = Collector(self._envs, self.replay, learner.player(derive(self.seed, "train")), self.seed)
 
     def teardown(self, stage: str) -> None:

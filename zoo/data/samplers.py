@@ -58,9 +58,10 @@ class Uniform(Sampler):
         replay, ready, size = self.replay, self._ready(), self.request.size
         if ready.max() <= replay.earliest_start:
             raise self._nothing_to_sample()
+        earliest = max(replay.earliest_start, ready.min() - (self.request.recent or replay.written) - 1)
         start = stream = np.empty(0, np.int64)
         while len(start) < size:  # an episode's last row starts nothing, and two are never neighbours
-            time = rng.integers(replay.earliest_start, ready.max(), 2 * size)
+            time = rng.integers(earliest, ready.max(), 2 * size)
             among = rng.integers(replay.streams, size=2 * size)
             good = (time < ready[among]) & ~replay.columns["last"][replay.slot(time, among)]
             start, stream = np.append(start, time[good]), np.append(stream, among[good])
@@ -187,15 +188,17 @@ class Prioritised(_Weighted):
         return (priorities.min() / priorities) ** (start + (1 - start) * progress)
 
 
-class Balanced(_Weighted):
-    classes = 3
+class Whole(_Weighted):
+    """Even draws among the windows of each class, and among the classes that have any."""
+
+    def _classify(self, window: np.ndarray, valid: np.ndarray, stream: np.ndarray) -> np.ndarray:
+        """The class of each window, or -1 for none."""
+        return np.where(valid[-1], 0, -1)
 
     def _admit(self, time: np.ndarray, stream: np.ndarray) -> None:
-        replay = self.replay
-        window, valid = replay.window(time, stream, self.request.length, cross=False)
-        sign = np.sign(replay.columns["reward"][replay.slot(window[-1], stream)])
-        for value, table in zip((-1, 0, 1), self._tables, strict=True):
-            table.set(replay.slot(time, stream)[valid[-1] & (sign == value)], 1)
+        kind = self._classify(*self.replay.window(time, stream, self.request.length, cross=False), stream)
+        for index, table in enumerate(self._tables):
+            table.set(self.replay.slot(time, stream)[kind == index], 1)
 
     def _starts(self, rng: Generator) -> Starts:
         self._catch_up()
@@ -205,9 +208,23 @@ class Balanced(_Weighted):
         return self._locate(rng.permutation(np.concatenate(slots)))
 
 
+class Balanced(Whole):
+    classes = 3
+
+    def _classify(self, window: np.ndarray, valid: np.ndarray, stream: np.ndarray) -> np.ndarray:
+        return np.where(valid[-1], np.sign(self.replay.columns["reward"][self.replay.slot(window[-1], stream)]) + 1, -1)
+
+
+class Opening(Whole):
+    def _classify(self, window: np.ndarray, valid: np.ndarray, stream: np.ndarray) -> np.ndarray:
+        return np.where(self.replay.columns["age"][self.replay.slot(window[0], stream)] == 0, 0, -1)
+
+
 _SAMPLERS: dict[str, type[Sampler]] = {
     "uniform": Uniform,
     "prioritised": Prioritised,
+    "whole": Whole,
+    "opening": Opening,
     "balanced": Balanced,
     "sequence": Sequence,
     "newest": Newest,

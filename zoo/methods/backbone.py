@@ -1,14 +1,15 @@
 """What a model-free learner offers, so that objectives can be put on it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Request, Tensors
-from zoo.methods.base import Percept
+from zoo.batch import Batch, Phase, Request, Tensors
+from zoo.methods.base import Percept, warm_up_then_learn
 from zoo.nn.augment import Augmentation
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.objectives import Encoded, Host
@@ -20,11 +21,14 @@ class BackboneSettings(Settings):
     encoder: EncoderSettings
     augment: bool = True  # whether the RL loss sees random views
     augmentation: Augmentation = Augmentation()
-    target_encoder: bool = False  # false: targets read the online encoder, which saves a pass (DrQ-v2)
     batch_size: int = Field(ge=2)
-    n_step: PositiveInt
     gamma: Share = 0.97
     clip_rewards: bool  # to [-1, 1], for the learner alone
+
+
+class OffPolicySettings(BackboneSettings):
+    target_encoder: bool = False  # false: targets read the online encoder, which saves a pass (DrQ-v2)
+    n_step: PositiveInt
     warmup_decisions: PositiveInt  # before the first update; half the budget at most
     warmup_behaviour: Literal["random", "explore"] = "random"
     updates_per_decision: PositiveFloat
@@ -39,7 +43,7 @@ class Forward(NamedTuple):
 
 class Backbone(nn.Module, ABC):
     Settings: ClassVar[type[BackboneSettings]]
-    discrete: ClassVar[bool]
+    discrete: ClassVar[bool | None]  # the kind of action that it needs; None for either
 
     def __init__(self, spaces: Spaces, settings: BackboneSettings) -> None:
         super().__init__()
@@ -50,8 +54,16 @@ class Backbone(nn.Module, ABC):
     def host(self) -> Host:
         return Host(self.spaces, self.encoder, None, self.settings.augmentation, self.settings.augment)
 
-    def request(self) -> Request:
-        return Request(self.settings.batch_size, self.settings.n_step + 1, observed=(0, -1))
+    @property
+    def num_envs(self) -> int:
+        return 1
+
+    def clipped(self, batch: Batch) -> Batch:
+        return batch._replace(reward=batch.reward.clamp(-1, 1)) if self.settings.clip_rewards else batch
+
+    def minibatches(self, batch: Batch, generator: Generator) -> Iterator[Batch]:
+        """The batch of each gradient step in one update."""
+        yield batch
 
     def view(self, obs: Tensors, generator: Generator) -> Tensors:
         """An observation as the RL loss sees it."""
@@ -60,6 +72,12 @@ class Backbone(nn.Module, ABC):
 
     def features(self, obs: Tensors) -> Tensor:
         return self.encoder(self.settings.augmentation.plain_view(obs))
+
+    @abstractmethod
+    def request(self) -> Request: ...
+
+    @abstractmethod
+    def schedule(self, decisions: int, requests: dict[str, Request]) -> list[Phase]: ...
 
     @abstractmethod
     def optimizers(self) -> list[Optimizer]: ...
@@ -73,3 +91,14 @@ class Backbone(nn.Module, ABC):
 
     @abstractmethod
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor: ...
+
+
+class OffPolicy(Backbone):
+    settings: OffPolicySettings
+
+    def request(self) -> Request:
+        return Request(self.settings.batch_size, self.settings.n_step + 1, observed=(0, -1))
+
+    def schedule(self, decisions: int, requests: dict[str, Request]) -> list[Phase]:
+        s = self.settings
+        return warm_up_then_learn(decisions, s.warmup_decisions, s.updates_per_decision, requests, s.warmup_behaviour)

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch.optim import Optimizer
 from zoo.batch import Arrays, Batch, Phase, Request, Tensors, Tick
 from zoo.errors import ZooError
 from zoo.seeding import derive
+from zoo.settings import Settings
 from zoo.spaces import Spaces
 
 
@@ -30,7 +32,33 @@ class Update(NamedTuple):
     errors: Tensors  # for each prioritised request, the error of each window
 
 
+def recall(memory: Tensors, first: Tensor, sizes: Mapping[str, int]) -> list[Tensor]:
+    """A recurrent policy's vectors (B, size). They are zero where an episode starts."""
+    return [
+        memory[name] * ~first[:, None] if name in memory else torch.zeros(len(first), size, device=first.device)
+        for name, size in sizes.items()
+    ]
+
+
+def warm_up_then_learn(
+    decisions: int, warmup: int, ratio: float, requests: dict[str, Request], behaviour: str = "random", chunk: int = 1
+) -> list[Phase]:
+    """An off-policy schedule, with `ratio` updates for each decision after the warm-up."""
+    warmup = min(warmup, decisions // 2)
+    updates = int((decisions - warmup) * ratio)
+    if warmup < (longest := max(request.length for request in requests.values())) or not updates:
+        raise ZooError(
+            f"{warmup} decisions of warm-up and {updates} updates are too few to learn from windows of "
+            f"{longest} rows. Raise steps, warmup_decisions or updates_per_decision."
+        )
+    return [
+        Phase("warm-up", warmup, behaviour=behaviour),
+        Phase("learn", decisions - warmup, updates, requests, chunk=chunk),
+    ]
+
+
 class Method(LightningModule, ABC):
+    own_objectives: ClassVar[tuple[str, ...] | None] = ()  # None where no objective has a meaning
     env_spec: Any = None  # what `zoo.make_env` takes; set on a loaded agent
 
     def __init__(self, spaces: Spaces | Mapping[str, Any], seed: int) -> None:
@@ -41,6 +69,26 @@ class Method(LightningModule, ABC):
         self._generators: dict[tuple[str, torch.device], Generator] = {}
         self._player = self.player(derive(seed, "act"))
         self._first = True
+        self._owners: dict[str, int] = {}
+
+    @classmethod
+    @abstractmethod
+    def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
+        """The name of the learner at its heart, under which users set it, and the class of its `settings`."""
+
+    @property
+    def num_envs(self) -> int:
+        """How many environments it trains in."""
+        return 1
+
+    @property
+    def extendable(self) -> bool:
+        """Whether a finished run may go on to a larger budget: its last phase must be one that simply lasts longer."""
+        return True
+
+    @abstractmethod
+    def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
+        """`by_part` sorts the list that `update` gets in the same way."""
 
     @abstractmethod
     def schedule(self, decisions: int) -> list[Phase]:
@@ -64,6 +112,15 @@ class Method(LightningModule, ABC):
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors:
         """How the self-supervised heads do on one batch from episodes that training never saw."""
         return {}
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        owned = self.optimizers_by_part()
+        self._owners = {name: len(optimizers) for name, optimizers in owned.items()}
+        return [optimizer for optimizers in owned.values() for optimizer in optimizers]
+
+    def by_part(self, optimizers: list[Optimizer]) -> dict[str, list[Optimizer]]:
+        rest = iter(optimizers)
+        return {name: list(islice(rest, count)) for name, count in self._owners.items()}
 
     def training_step(self, tick: Tick) -> Any:
         if not tick.batches:
@@ -107,6 +164,7 @@ class Method(LightningModule, ABC):
 
     def reset(self) -> None:
         """Start a new episode."""
+        self._player.forget()
         self._first = True
 
     def act(self, obs: Mapping[str, Any], reward: float = 0.0) -> Any:
@@ -159,6 +217,9 @@ class Player:
         self._calls += 1
         self._memory = {name: state.to(device) for name, state in self._memory.items()}
         return self._method.policy(percept, self._memory, behaviour, generator).cpu().numpy()
+
+    def forget(self) -> None:
+        self._memory = {}
 
     def keep(self, rows: list[int]) -> None:
         """Go on with these environments only."""

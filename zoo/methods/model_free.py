@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 from torch.optim import Optimizer
 
 from zoo.batch import Batch, Phase, Request, Tensors
 from zoo.errors import ZooError, unknown
 from zoo.methods.backbone import Backbone
 from zoo.methods.base import Method, Percept, Update
+from zoo.methods.plugins import Plugins
+from zoo.methods.ppo import PPO
 from zoo.methods.rainbow import Rainbow
 from zoo.methods.sac import SAC
-from zoo.objectives import Encoded, Objective, objective_class
+from zoo.objectives import Encoded
 from zoo.seeding import derive
+from zoo.settings import Settings
 from zoo.spaces import Spaces
 
-BACKBONES: dict[str, type[Backbone]] = {"sac": SAC, "rainbow": Rainbow}
+BACKBONES: dict[str, type[Backbone]] = {"sac": SAC, "rainbow": Rainbow, "ppo": PPO}
 _MAIN = "backbone"  # the name of the backbone's request, random stream and optimisers
 
 
@@ -28,21 +31,14 @@ def pick_backbone(name: str, spaces: Spaces) -> str:
         return fitting
     if name not in BACKBONES:
         raise unknown("backbone", name, BACKBONES)
-    if BACKBONES[name].discrete != spaces.discrete:
+    if BACKBONES[name].discrete not in (None, spaces.discrete):
         kind = "discrete" if spaces.discrete else "continuous"
         raise ZooError(f"{name} cannot take this env's {kind} actions. Use {fitting}.")
     return name
 
 
-def short_name(objective: str) -> str:
-    """`package.module:Class` is logged and configured as `Class`."""
-    return objective.rpartition(":")[2]
-
-
 class ModelFree(Method):
     """`settings` are the backbone's, and `objectives` maps names to theirs. The defaults are the `fast` recipe."""
-
-    own_objectives: ClassVar[tuple[str, ...]] = ()
 
     def __init__(
         self,
@@ -57,69 +53,44 @@ class ModelFree(Method):
         kind = BACKBONES[backbone]
         with self.initialising(_MAIN):
             self.backbone = kind(self.spaces, kind.Settings.parse(settings or {}, backbone))
-        wanted: dict[str, Mapping[str, Any]] = {name: {} for name in self.own_objectives} | dict(objectives or {})
-        self.parts: dict[str, Objective] = {}
-        for name, values in wanted.items():
-            plugin, short = objective_class(name), short_name(name)
-            with self.initialising(short):
-                self.parts[short] = plugin(self.backbone.host(), plugin.Settings.parse(values, short))
-        self.objectives = nn.ModuleDict(self.parts)
-        self._owners: list[str] = []
+        self.objectives = Plugins(self, self.backbone.host(), objectives)
+        self.parts = self.objectives.parts
         self.save_hyperparameters(
             {
                 "spaces": self.spaces.plain(),
                 "backbone": backbone,
                 "settings": self.backbone.settings.plain(),
-                "objectives": {name: self.parts[short_name(name)].settings.plain() for name in wanted},
+                "objectives": self.objectives.plain,
                 "seed": seed,
             },
             logger=False,
         )
 
-    def schedule(self, decisions: int) -> list[Phase]:
-        s, requests = self.backbone.settings, self._requests()
-        warmup = min(s.warmup_decisions, decisions // 2)
-        updates = int((decisions - warmup) * s.updates_per_decision)
-        if warmup < (longest := max(request.length for request in requests.values())) or not updates:
-            raise ZooError(
-                f"{warmup} decisions of warm-up and {updates} updates are too few to learn from windows of "
-                f"{longest} rows. Raise steps, warmup_decisions or updates_per_decision."
-            )
-        return [
-            Phase("warm-up", warmup, behaviour=s.warmup_behaviour),
-            Phase("learn", decisions - warmup, updates, requests),
-        ]
+    @classmethod
+    def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
+        name = pick_backbone(backbone, spaces)
+        return name, BACKBONES[name].Settings
 
-    def configure_optimizers(self) -> list[Optimizer]:
-        owned = {_MAIN: self.backbone.optimizers()} | {name: part.optimizers() for name, part in self.parts.items()}
-        self._owners = [name for name, optimizers in owned.items() for _ in optimizers]
-        return [optimizer for optimizers in owned.values() for optimizer in optimizers]
+    @property
+    def num_envs(self) -> int:
+        return self.backbone.num_envs
+
+    def schedule(self, decisions: int) -> list[Phase]:
+        return self.backbone.schedule(decisions, self._requests())
+
+    def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
+        return {_MAIN: self.backbone.optimizers()} | self.objectives.optimizers()
 
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
-        def owned_by(name: str) -> list[Optimizer]:
-            return [optimizer for owner, optimizer in zip(self._owners, optimizers, strict=True) if owner == name]
-
-        def weighted_loss(name: str, encoded: Encoded) -> list[Tensor]:
-            part = self.parts[name]
-            scalars = part.loss(batches.get(name, batch), encoded, self.generator(name))
-            metrics.update({f"{name}/{key}": value for key, value in scalars.items()})
-            return [part.settings.weight * scalars["loss"]] if "loss" in scalars else []
-
-        metrics: Tensors = {}
-        batch = self._with_learning_reward(batches[_MAIN], metrics)
-        forward = self.backbone.loss(batch, self.generator(_MAIN))
-        metrics |= forward.metrics
-        joint = [name for name, part in self.parts.items() if not part.settings.separate_encoder_lr]
-        losses = [loss for name in joint for loss in weighted_loss(name, forward.encoded)]
-        sum(losses, forward.loss).backward()
-        features = forward.encoded.features.detach()
-        metrics |= self.backbone.step(features, owned_by(_MAIN), self.generator(_MAIN), self.updates)
-
-        for name, part in self.parts.items():
-            if name not in joint:  # the encoder has just moved, so its features are stale
-                view = forward.encoded.view
-                torch.autograd.backward(weighted_loss(name, Encoded(view, self.backbone.encoder(view))))
-            part.step(batches.get(name, batch), owned_by(name), self.generator(name), self.updates)
+        owned, generator, metrics = self.by_part(optimizers), self.generator(_MAIN), dict[str, Tensor]()
+        # Clipping comes first, so that it cannot swallow a bonus.
+        rewarded = self.objectives.with_bonus(self.backbone.clipped(batches[_MAIN]), metrics)
+        for batch in self.backbone.minibatches(rewarded, generator):
+            forward = self.backbone.loss(batch, generator)
+            metrics |= forward.metrics
+            sum(self.objectives.joint_losses(batch, batches, forward.encoded, metrics), forward.loss).backward()
+            metrics |= self.backbone.step(forward.encoded.features.detach(), owned[_MAIN], generator, self.updates)
+            self.objectives.step(batch, batches, forward.encoded.view, owned, self.updates, metrics)
         return Update(metrics, {} if forward.errors is None else {_MAIN: forward.errors})
 
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
@@ -134,27 +105,12 @@ class ModelFree(Method):
     @torch.no_grad()
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors:
         generator = Generator(self.device).manual_seed(derive(self.seed, "held out", index))
-        view = self.backbone.view(batches[_MAIN].observation(0), generator)
-        encoded = Encoded(view, self.backbone.encoder(view))
-        return {
-            f"{name}/{key}": value
-            for name, part in self.parts.items()
-            for key, value in part.loss(batches.get(name, batches[_MAIN]), encoded, generator).items()
-        }
+        batch = next(self.backbone.minibatches(batches[_MAIN], generator))
+        view = self.backbone.view(batch.observation(0), generator)
+        return self.objectives.held_out(batch, batches, Encoded(view, self.backbone.encoder(view)), generator)
 
     def _requests(self) -> dict[str, Request]:
         main = self.backbone.request()
-        if any(part.gives_bonus for part in self.parts.values()):
+        if self.objectives.give_bonus:
             main = replace(main, observed=None)
-        return {_MAIN: main} | {name: part.request for name, part in self.parts.items() if part.request}
-
-    @torch.no_grad()
-    def _with_learning_reward(self, batch: Batch, metrics: Tensors) -> Batch:
-        """Clipping comes first, so that it cannot swallow a bonus."""
-        reward = batch.reward.clamp(-1, 1) if self.backbone.settings.clip_rewards else batch.reward
-        for name, part in self.parts.items():
-            if part.gives_bonus:
-                bonus = part.settings.weight * part.bonus(batch, self.generator(name))
-                reward = torch.cat([reward[:1], reward[1:] + bonus])
-                metrics[f"{name}/bonus"] = bonus.mean()
-        return batch._replace(reward=reward)
+        return {_MAIN: main} | self.objectives.requests()

@@ -12,7 +12,7 @@ from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
 from zoo.batch import Batch, Request, Tensors
-from zoo.methods.backbone import Backbone, BackboneSettings, Forward
+from zoo.methods.backbone import Forward, OffPolicy, OffPolicySettings
 from zoo.methods.base import Percept
 from zoo.nn.augment import Augmentation
 from zoo.nn.compiling import compilable
@@ -25,7 +25,7 @@ from zoo.settings import Rate, Share
 from zoo.spaces import Spaces
 
 
-class RainbowSettings(BackboneSettings):
+class RainbowSettings(OffPolicySettings):
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 2), (64, 3, 2)))
     augmentation: Augmentation = Augmentation(pixels=3)
     batch_size: int = Field(64, ge=2)
@@ -72,7 +72,7 @@ class DuelingHead(nn.Module):
         return value[:, None] + advantage - advantage.mean(1, keepdim=True)
 
 
-class Rainbow(Backbone):
+class Rainbow(OffPolicy):
     Settings = RainbowSettings
     settings: RainbowSettings
     discrete = True

@@ -11,7 +11,7 @@ from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
 from zoo.batch import Batch, Tensors
-from zoo.methods.backbone import Backbone, BackboneSettings, Forward
+from zoo.methods.backbone import Forward, OffPolicy, OffPolicySettings
 from zoo.methods.base import Percept
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import squashed_gaussian
@@ -26,7 +26,7 @@ from zoo.spaces import Spaces
 LOG_STD_MIN, LOG_STD_MAX = -10.0, 2.0
 
 
-class SACSettings(BackboneSettings):
+class SACSettings(OffPolicySettings):
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (32, 3, 1), (32, 3, 1)))
     batch_size: int = Field(128, ge=2)
     n_step: PositiveInt = 3
@@ -73,7 +73,7 @@ class TwinQ(nn.Module):
         return self.mlps(torch.cat([latent.float(), action], -1)).squeeze(-1)  # (2, B)
 
 
-class SAC(Backbone):
+class SAC(OffPolicy):
     Settings = SACSettings
     settings: SACSettings
     discrete = False

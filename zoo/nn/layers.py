@@ -1,11 +1,15 @@
 """Dense layers, and copies that trail a network."""
 
 import copy
+from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from zoo.settings import Settings
 
 
 def full_precision(x: Tensor) -> torch.autocast:
@@ -19,26 +23,64 @@ def orthogonal_linear(inputs: int, outputs: int) -> nn.Linear:
     return layer
 
 
-class MLPs(nn.Module):
-    """`members` independent ReLU networks on one input, in one call: (B, in) to (members, B, out)."""
+def glorot(root: nn.Module) -> None:
+    """Initialise as Keras does."""
+    for module in root.modules():
+        if isinstance(module, nn.Linear | nn.Conv2d | nn.ConvTranspose2d | nn.GRUCell):
+            for name, parameter in module.named_parameters():
+                fill = nn.init.orthogonal_ if name == "weight_hh" else nn.init.xavier_uniform_
+                (nn.init.zeros_ if name.startswith("bias") else fill)(parameter)
 
-    def __init__(self, members: int, sizes: list[int], layer_norm: bool) -> None:
+
+class Style(Settings):
+    """What follows each hidden layer."""
+
+    layer_norm: bool = True
+    activation: Literal["relu", "elu"] = "relu"
+
+    def layers(self, size: int) -> list[nn.Module]:
+        norm = [nn.LayerNorm(size)] if self.layer_norm else []
+        return [*norm, nn.ReLU() if self.activation == "relu" else nn.ELU()]
+
+
+def dense(inputs: int, hidden: Sequence[int], outputs: int | None, style: Style = Style()) -> nn.Sequential:  # noqa: B008
+    sizes = [inputs, *hidden]
+    layers = [layer for shape in pairwise(sizes) for layer in (nn.Linear(*shape), *style.layers(shape[1]))]
+    return nn.Sequential(*layers, *([nn.Linear(sizes[-1], outputs)] if outputs else []))
+
+
+def silence(layer: nn.Module) -> None:
+    """Start an output layer at zero: an even policy, or a reward or value of nothing."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+
+
+class MLPs(nn.Module):
+    """`members` independent ReLU networks on one input, in one call: (B, in) to (members, B, out).
+
+    A `condition` of that many values is appended to the input of every layer.
+    """
+
+    def __init__(self, members: int, sizes: list[int], layer_norm: bool, condition: int = 0) -> None:
         super().__init__()
         self.members, self.layer_norm = members, layer_norm
-        shapes = list(pairwise(sizes))
+        shapes = [(inputs + condition, outputs) for inputs, outputs in pairwise(sizes)]
         self.weights = nn.ParameterList(
             torch.stack([nn.init.orthogonal_(torch.empty(shape)) for _ in range(members)]) for shape in shapes
         )
         self.biases = nn.ParameterList(torch.zeros(members, 1, outputs) for _, outputs in shapes)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
+        def conditioned(x: Tensor) -> Tensor:
+            return x if condition is None else torch.cat([x, condition.to(x.dtype).expand(self.members, -1, -1)], -1)
+
         x = x.expand(self.members, -1, -1)
         *hidden, (last_weight, last_bias) = zip(self.weights, self.biases, strict=True)
         for weight, bias in hidden:
-            x = torch.bmm(x, weight) + bias
+            x = torch.bmm(conditioned(x), weight) + bias
             x = F.relu(F.layer_norm(x, x.shape[-1:]) if self.layer_norm else x)
         with full_precision(x):
-            return torch.baddbmm(last_bias, x.float(), last_weight)
+            return torch.baddbmm(last_bias, conditioned(x.float()), last_weight)
 
 
 class NoisyLinear(nn.Module):

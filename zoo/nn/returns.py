@@ -16,6 +16,15 @@ def n_step(reward: Tensor, terminal: Tensor, valid: Tensor, gamma: float) -> tup
     return (before * reward * valid).sum(0), discount[-1]
 
 
+def lambda_returns(reward: Tensor, discount: Tensor, next_value: Tensor, mix: float | Tensor) -> Tensor:
+    """R_t = r_t + d_t ((1 - λ) v_{t+1} + λ R_{t+1}), from the last value backwards. All are (T, B); λ is `mix`."""
+    certain, carried = reward + discount * (1 - mix) * next_value, discount * mix
+    returns = [next_value[-1]]
+    for now, share in zip(reversed(certain.unbind()), reversed(carried.unbind()), strict=True):
+        returns.append(now + share * returns[-1])
+    return torch.stack(returns[:0:-1])
+
+
 def project(values: Tensor, probabilities: Tensor, atoms: Tensor) -> Tensor:
     """Share the mass at `values` (B, N) between the two nearest of the evenly spaced `atoms` (N,)."""
     last = len(atoms) - 1

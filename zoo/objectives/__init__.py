@@ -5,10 +5,11 @@ import pkgutil
 from zoo.errors import ZooError, unknown
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 from zoo.objectives.contrastive import Contrastive
+from zoo.objectives.reconstruction import Reconstruction
 
-__all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class"]
+__all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class", "short_name"]
 
-OBJECTIVES: dict[str, type[Objective]] = {"contrastive": Contrastive}
+OBJECTIVES: dict[str, type[Objective]] = {"contrastive": Contrastive, "reconstruction": Reconstruction}
 
 
 def objective_class(name: str) -> type[Objective]:
@@ -24,3 +25,8 @@ def objective_class(name: str) -> type[Objective]:
     if not (isinstance(found, type) and issubclass(found, Objective)):
         raise ZooError(f"'{name}' is no objective: it must be a subclass of zoo.objectives.Objective.")
     return found
+
+
+def short_name(objective: str) -> str:
+    """`package.module:Class` is logged and configured as `Class`."""
+    return objective.rpartition(":")[2]

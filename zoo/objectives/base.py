@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 from zoo.batch import Batch, Request, Tensors
 from zoo.nn.augment import Augmentation
 from zoo.nn.encoder import Encoder
-from zoo.nn.optim import adam
+from zoo.nn.optim import adam, descend
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -24,6 +24,7 @@ class Host:
     projection: nn.Module | None  # the critic's small layer on the features, where there is one
     augmentation: Augmentation
     augments: bool  # whether the backbone's own loss sees random views
+    state_size: int | None = None  # of a world model's state, where there is one
 
     def encode(self, obs: Tensors) -> Tensor:
         return self.encoder(self.augmentation.plain_view(obs))
@@ -34,6 +35,7 @@ class Encoded(NamedTuple):
 
     view: Tensors  # as the backbone saw it
     features: Tensor  # (B, F), with gradient
+    states: Tensor | None = None  # (T, B, state_size): a world model's posterior at every row, with gradient
 
 
 class ObjectiveSettings(Settings):
@@ -75,6 +77,4 @@ class Objective(nn.Module):
 
     def step(self, batch: Batch, optimizers: list[Optimizer], generator: Generator, update: int) -> None:
         """Called after the backward pass. The place for a momentum copy or an opposing update."""
-        for optimizer in optimizers:
-            optimizer.step()
-            optimizer.zero_grad()
+        descend(optimizers)

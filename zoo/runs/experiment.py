@@ -7,8 +7,8 @@ from typing import Any
 from zoo.callbacks.evaluation import EvaluationSettings
 from zoo.data import ReplayDataModule
 from zoo.envs import EnvSpec
-from zoo.methods import METHODS, ModelFree
-from zoo.methods.model_free import short_name
+from zoo.methods import METHODS, Method, ModelFree
+from zoo.objectives import short_name
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -43,9 +43,14 @@ class Experiment:
             "evaluation": self.evaluation.plain(),
         }
 
-    def build_method(self) -> ModelFree:
-        objectives = {name: settings.plain() for name, settings in self.objectives.items()}
-        return METHODS[self.method](self.spaces, self.backbone, self.backbone_settings.plain(), objectives, self.seed)
+    def build_method(self) -> Method:
+        method = METHODS[self.method]
+        arguments: dict[str, Any] = {"settings": self.backbone_settings.plain()}
+        if issubclass(method, ModelFree):
+            arguments["backbone"] = self.backbone
+        if self.objectives:
+            arguments["objectives"] = {name: settings.plain() for name, settings in self.objectives.items()}
+        return method(self.spaces, seed=self.seed, **arguments)
 
     def build_data(self, folder: Path | None = None) -> ReplayDataModule:
         return ReplayDataModule(self.env, self.steps, self.seed, self.replay_capacity, folder=folder)

@@ -14,7 +14,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from zoo.errors import ZooError
 from zoo.settings import Settings
 
-_UPDATES_THAT_REPAY_COMPILING = 10_000
+_ROWS_THAT_REPAY_COMPILING = 1_500_000  # in all the batches of a run
 _MOST_THREADS = 8  # these networks are too small to use more
 
 
@@ -44,13 +44,13 @@ class Machine:
     threads: int
 
     @classmethod
-    def choose(cls, options: Options, updates: int) -> "Machine":
+    def choose(cls, options: Options, rows: int) -> "Machine":
         accelerator, precision = options.trainer.accelerator, options.trainer.precision
         cuda = accelerator != "cpu" and torch.cuda.is_available()
         if accelerator in ("gpu", "cuda") and not cuda:
             raise ZooError(f"trainer.accelerator={accelerator}, but torch finds no CUDA device. Use cpu or auto.")
         bf16 = _has_bf16(cuda) if precision == "auto" else precision == "bf16-mixed"
-        pays = updates >= _UPDATES_THAT_REPAY_COMPILING and shutil.which(os.environ.get("CXX", "c++")) is not None
+        pays = rows >= _ROWS_THAT_REPAY_COMPILING and shutil.which(os.environ.get("CXX", "c++")) is not None
         return cls(
             device="cuda" if cuda else "cpu",
             precision="bf16-mixed" if bf16 else "32-true",

@@ -77,7 +77,8 @@ class _Training:
         self.data.attach(self.method)
         self.data.teardown("fit")
         self.updates = sum(phase.updates for phase in self.data.phases)
-        self.machine = Machine.choose(options, self.updates)
+        rows = sum(p.updates * r.size * r.length for p in self.data.phases for r in p.requests.values())
+        self.machine = Machine.choose(options, rows)
         self.machine.tune_process()
         self.rehearsal = Rehearsal(experiment, self.machine)
 

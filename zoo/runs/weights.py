@@ -13,9 +13,8 @@ from zoo.envs import EnvSpec, env_spec
 from zoo.errors import ZooError
 from zoo.files import check_format, write_atomically
 from zoo.methods import METHODS, Method
-from zoo.methods.model_free import short_name
 from zoo.nn.layers import MovingAverage
-from zoo.objectives import OBJECTIVES, Objective
+from zoo.objectives import OBJECTIVES, Objective, short_name
 from zoo.runs.folder import RunFolder
 
 FORMAT = 1
@@ -64,11 +63,11 @@ def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] =
 def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type[Objective]]) -> Method:
     # The file's names only pick among ours and the caller's. None of them is imported.
     allowed = {name: name for name in OBJECTIVES} | {c.__name__: f"{c.__module__}:{c.__name__}" for c in given}
-    stored = {short_name(name): settings for name, settings in header["arguments"]["objectives"].items()}
+    stored = {short_name(name): settings for name, settings in header["arguments"].get("objectives", {}).items()}
     kept = {allowed[name]: settings for name, settings in stored.items() if name in allowed}
     dropped = tuple(f"objectives.{name}." for name in stored if name not in allowed)
 
-    agent = METHODS[header["method"]](**header["arguments"] | {"objectives": kept})
+    agent = METHODS[header["method"]](**header["arguments"] | ({"objectives": kept} if stored else {}))
     trailing = _trailing_copies(agent)
     state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(tuple(trailing))}
     agent.load_state_dict(state | {name: tensor for name, tensor in tensors.items() if not name.startswith(dropped)})

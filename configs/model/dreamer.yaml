@@ -1,0 +1,2 @@
+name: dreamer
+method: Dreamer

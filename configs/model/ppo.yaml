@@ -1,0 +1,3 @@
+name: ppo
+method: ModelFree
+backbone: ppo

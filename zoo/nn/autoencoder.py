@@ -1,0 +1,195 @@
+"""The two ends of a latent world model: observations to an embedding, and a state back to the newest frame."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from zoo.batch import Tensors
+from zoo.nn.distributions import symexp, symlog
+from zoo.nn.encoder import Encoder, EncoderSettings
+from zoo.nn.layers import dense
+from zoo.settings import Settings
+from zoo.spaces import Spaces
+
+_SLOWEST_RATE = 0.003  # of the running statistics
+_LEAST_VARIANCE = 4.0  # in squared grey levels, so that a still scene's noise is not blown up
+
+
+class Background(nn.Module):
+    """The running mean of each pixel, and one variance for the whole image."""
+
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(self, shape: tuple[int, int, int]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.full(shape, 127.5))
+        self.register_buffer("variance", torch.tensor(64.0**2))
+        self.register_buffer("count", torch.tensor(0))
+
+    @torch.no_grad()
+    def observe(self, frames: Tensor) -> None:
+        self.count += 1
+        rate, frames = (1 / self.count).clamp(min=_SLOWEST_RATE), frames.float()
+        self.mean.lerp_(frames.mean(0), rate)
+        self.variance.lerp_((frames - self.mean).square().mean().clamp(min=_LEAST_VARIANCE), rate)
+
+
+class Units(nn.Module):
+    """The layout and the units in which a model reads and predicts observations. Vectors go through symlog.
+
+    Images are cut into square patches, each a pixel of many channels, so that all later work is on long rows.
+    They are x / 255 - `offset`, or else `standardised`: what differs from the background, at unit variance. A small
+    network then spends nothing on the scenery, and one loss weight suits a thin pole and a whole maze.
+    """
+
+    def __init__(self, spaces: Spaces, patch: int, standardised: bool, offset: float) -> None:
+        super().__init__()
+        self.sizes, self.patch, self.offset = dict(sorted(spaces.images.items())), patch, offset
+        self.shapes = {
+            name: (math.ceil(height / patch), math.ceil(width / patch), patch**2 * channels)
+            for name, (height, width, channels) in self.sizes.items()
+        }
+        self.backgrounds = nn.ModuleList([Background(shape) for shape in self.shapes.values() if standardised])
+
+    def fold(self, obs: Tensors) -> Tensors:
+        """Cut images (..., H, W, C) into patches. Do it outside compiled code, where it is one quick copy."""
+        return {name: to_patches(x, self.patch) if name in self.sizes else x for name, x in obs.items()}
+
+    def observe(self, obs: Tensors) -> None:
+        """Follow the statistics of stacks (B, S, ...)."""
+        for name, background in zip(self.sizes, self.backgrounds, strict=False):
+            background.observe(to_patches(obs[name][:, -1], self.patch))
+
+    def forward(self, folded: Tensors) -> Tensors:
+        scaled = {name: (folded[name].float() - zero) * (1 / unit) for name, (zero, unit) in self._scales().items()}
+        return {name: scaled[name] if name in scaled else symlog(x) for name, x in folded.items()}
+
+    def restore(self, values: Tensors) -> Tensors:
+        """Back to the env's own layout, units and types."""
+        frames = {name: symexp(x.float()) for name, x in values.items() if name not in self.sizes}
+        for name, (zero, unit) in self._scales().items():
+            pixels = (values[name].float() * unit + zero).round().clamp(0, 255).byte()
+            frames[name] = from_patches(pixels, self.patch)[..., : self.sizes[name][0], : self.sizes[name][1], :]
+        return frames
+
+    def _scales(self) -> dict[str, tuple[Tensor | float, Tensor | float]]:
+        if not self.backgrounds:
+            return dict.fromkeys(self.sizes, (255 * self.offset, 255.0))
+        return {name: (b.mean, b.variance.sqrt()) for name, b in zip(self.sizes, self.backgrounds, strict=True)}
+
+
+class EmbedderSettings(EncoderSettings):
+    patch: PositiveInt = 8  # see `Units`
+    standardise: bool = True
+    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((48, 1, 1), (64, 2, 2)), min_length=1)
+    differences: bool = False
+
+
+class Embedder(Encoder):
+    """An encoder that reads observations in its `units`."""
+
+    def __init__(self, spaces: Spaces, settings: EmbedderSettings) -> None:
+        units = Units(spaces, settings.patch, settings.standardise, 0.5 * settings.centre)
+        super().__init__(units.shapes, spaces.vectors, spaces.frames, settings.model_copy(update={"centre": False}))
+        self.units = units
+
+    def forward(self, obs: Tensors) -> Tensor:
+        return self.embed(self.units.fold(obs))
+
+    def embed(self, folded: Tensors) -> Tensor:
+        scaled = self.units(folded)
+        return super().forward(scaled | {name: 255 * scaled[name] for name in self.image_names})
+
+
+class DecoderSettings(Settings):
+    # Transposed convolutions: input channels, kernel, stride. A linear layer makes the grid that they start from.
+    deconvs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((64, 2, 2), (48, 1, 1)), min_length=1)
+    grid_relu: bool = True
+    sigmoid: bool = False  # on the pixels
+    vector_hidden: PositiveInt = 128
+
+
+class Decoder(nn.Module):
+    """States (B, F) to one frame of each observation, in the layout and the units of `units`."""
+
+    def __init__(self, spaces: Spaces, units: Units, features: int, settings: DecoderSettings) -> None:
+        super().__init__()
+        self.names = [*units.shapes, *sorted(spaces.vectors)]
+        self.heads = nn.ModuleList(
+            ImageDecoder(features, units.shapes[name], settings)
+            if name in units.shapes
+            else dense(features, [settings.vector_hidden] * 2, spaces.vectors[name])
+            for name in self.names
+        )
+
+    def forward(self, state: Tensor) -> Tensors:
+        return {name: head(state) for name, head in zip(self.names, self.heads, strict=True)}
+
+
+class ImageDecoder(nn.Module):
+    def __init__(self, features: int, shape: tuple[int, int, int], settings: DecoderSettings) -> None:
+        super().__init__()
+        self.shape, self.settings = shape, settings
+        height, width, channels = shape
+        layers: list[nn.Module] = []
+        for inputs, kernel, stride in reversed(settings.deconvs):
+            layers.insert(0, Upsample(inputs, channels, kernel, stride))
+            height, width = (max(1, math.ceil((side - kernel) / stride) + 1) for side in (height, width))
+            channels = inputs
+        self.grid = (height, width, channels)
+        self.linear, self.layers = nn.Linear(features, math.prod(self.grid)), nn.ModuleList(layers)
+
+    def forward(self, state: Tensor) -> Tensor:
+        x = self.linear(state).unflatten(-1, self.grid)
+        for index, layer in enumerate(self.layers):
+            x = layer(F.relu(x) if index or self.settings.grid_relu else x)
+        x = x[:, : self.shape[0], : self.shape[1]]
+        return x.sigmoid() if self.settings.sigmoid else x
+
+
+class Upsample(nn.Module):
+    """A transposed convolution on (B, H, W, C). Where its patches do not overlap it is one matrix product, which
+    is several times faster, and each place in the patch has a bias of its own.
+    """
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
+        super().__init__()
+        self.stride, self.tiled = stride, kernel == stride
+        self.layer = (
+            nn.Linear(inputs, kernel**2 * outputs) if self.tiled else nn.ConvTranspose2d(inputs, outputs, kernel, stride)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        return from_patches(self.layer(x), self.stride) if self.tiled else self.layer(x.movedim(3, 1)).movedim(1, 3)
+
+
+def to_patches(x: Tensor, side: int) -> Tensor:
+    """(..., H, W, C) to (..., H / side, W / side, side² C). Zeros fill the last patches."""
+    if side == 1:
+        return x
+    *lead, height, width, _ = x.shape
+    if height % side or width % side:
+        x = F.pad(x, (0, 0, 0, -width % side, 0, -height % side))
+    rows = x.reshape(*lead, math.ceil(height / side), side, math.ceil(width / side), -1)
+    if x.dtype == torch.uint8 and rows.shape[-1] % 4 == 0:  # whole words copy several times faster than bytes
+        return rows.view(torch.int32).transpose(-3, -2).flatten(-2).view(torch.uint8)
+    return rows.transpose(-3, -2).flatten(-2)
+
+
+def from_patches(x: Tensor, side: int) -> Tensor:
+    *lead, rows, columns, _ = x.shape
+    return x.reshape(*lead, rows, columns, side, -1).transpose(-3, -2).reshape(*lead, rows * side, columns * side, -1)
+
+
+def squared_error(predicted: Tensors, target: Tensors, image_weight: float) -> Tensor:
+    """Summed over all the values of each frame: (B,)."""
+    errors = [
+        (x.float() - target[name]).square().flatten(1).sum(1) * (image_weight if x.ndim == 4 else 1)
+        for name, x in predicted.items()
+    ]
+    return torch.stack(errors).sum(0)
