@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("agent", help="a run folder or a .safetensors file")
     evaluate.add_argument("--episodes", type=int, help="by default 100 on Atari, and 10 elsewhere")
     evaluate.add_argument("--seed", type=int, help="by default the run's own, which repeats its score")
+    evaluate.add_argument("--task", help="one of the env.other_tasks that a plan2explore agent has learned")
     evaluate.add_argument("--video", type=Path, metavar="FILE.mp4", help="film the first episode")
     evaluate.add_argument("--json", action="store_true", help="print the score and the returns as JSON")
     evaluate.add_argument("--import", dest="module", metavar="PACKAGE", help="the package that registers your env")
@@ -53,7 +54,7 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     from zoo.runs.result import describe_score
     from zoo.runs.weights import load
 
-    agent = load(arguments.agent)
+    agent = load(arguments.agent, task=arguments.task)
     spec = agent.env_spec
     if video and not agent.spaces.images:
         raise ZooError("--video needs an env with images, and this agent sees vectors only.")

@@ -12,6 +12,8 @@ from pydantic import PositiveInt
 
 from zoo.settings import Settings
 
+TASK_REWARD = "reward/"  # an extra named so holds the reward that another task would have paid on arrival
+
 
 class Spaces(Settings):
     images: dict[str, tuple[PositiveInt, PositiveInt, PositiveInt]] = {}  # noqa: RUF012
@@ -25,3 +27,7 @@ class Spaces(Settings):
     @property
     def frame_shapes(self) -> dict[str, tuple[int, ...]]:
         return {**self.images, **{name: (size,) for name, size in self.vectors.items()}}
+
+    @property
+    def other_tasks(self) -> list[str]:
+        return [name.removeprefix(TASK_REWARD) for name in self.extras if name.startswith(TASK_REWARD)]

@@ -35,12 +35,12 @@ def prepare(arguments: list[str]) -> list[str]:
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("-") else [word])]
     before = ["", *words]
     folders = [CONFIGS] + [Path(w) for flag, w in zip(before, words, strict=False) if flag in ("--config-dir", "-cd")]
-    flags, overrides = [], []
+    flags, overrides, sweeping = [], [], bool({"-m", "--multirun"} & set(words))
     for flag, word in zip(before, words, strict=False):
         if word.startswith("-") or flag in _FLAGS_WITH_A_VALUE:
             flags.append(word)
         else:
-            overrides.append(_prepare_override(word, folders, sweeping=bool({"-m", "--multirun"} & set(words))))
+            overrides.append(_prepare_override(word, folders, sweeping))
     return flags + overrides  # Hydra cannot take a flag between two overrides
 
 

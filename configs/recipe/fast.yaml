@@ -21,3 +21,7 @@ presets:
       rssm: {latents: 16, classes: 16}
       updates_per_decision: 0.12
     plan2explore: *atari
+    world_models: {memory: {clip_rewards: true}}
+    simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}
+  - when: {env: dmc_*}
+    world_models: {memory: {ends: false}}

@@ -82,3 +82,183 @@ presets:
       adam_eps: 1.5e-4
   - when: {env: [atari_pong, atari_boxing, atari_private_eye, atari_freeway]}
     contrastive: {weight: 0.01}
+
+  # PPO on Atari: arXiv:1707.06347, table 5, without the annealing.
+  - when: {backbone: ppo}
+    ppo:
+      encoder: {convs: [[32, 8, 4], [64, 4, 2], [64, 3, 1]], centre: false, differences: false}
+      hidden: 512
+      layer_norm: false
+      envs: 8
+      rollout: 128
+      epochs: 3
+      batch_size: 256
+      gamma: 0.99
+      clip: 0.1
+      lr: 2.5e-4
+      normalise_values: false
+      evaluation_temperature: 1
+  - when: {backbone: ppo, env: atari_*}
+    ppo: {clip_rewards: true}
+
+  # Dreamer: arXiv:1912.01603, as in danijar/dreamer.
+  - when: {backbone: [dreamer, plan2explore]}
+    dreamer: &dreamer
+      encoder: &encoder {patch: 1, standardise: false, convs: [[32, 4, 2], [64, 4, 2], [128, 4, 2], [256, 4, 2]]}
+      rssm: {recurrent: 200, hidden: 200, latents: 30, classes: 0}
+      style: {layer_norm: false, activation: elu}
+      kl: {prior: 1, posterior: 1, free_nats: 3, floor_each_step: false}
+      reward_head: [400, 400]
+      reward_bins: 1
+      continuation_head: [400, 400, 400]
+      continuation_weight: 10
+      gamma: 0.99
+      lr: 6e-4
+      adam_eps: 1e-7
+      max_grad_norm: 100
+      behaviour:
+        actor: [400, 400, 400, 400]
+        critic: [400, 400, 400]
+        bins: 1
+        squashed: true
+        gradient: dynamics
+        horizon: 15
+        mix: 0.95
+        arrival_reward: true
+        normalise_returns: false
+        entropy: 0
+        target_rate: 1
+        actor_lr: 8e-5
+        critic_lr: 8e-5
+      start_every: 1
+      exploration: {start: 0.3, end: 0.3}
+      evaluate_with: mode
+      batch_size: 50
+      length: 50
+      cross_episodes: false
+      warmup_decisions: 2500
+      updates_per_decision: 0.2
+      collect_every: 500
+    reconstruction:
+      decoder: &decoder {deconvs: [[1024, 5, 2], [128, 5, 2], [64, 6, 2], [32, 6, 2]], grid_relu: false}
+      weight: 1
+      image_weight: 1
+      lr: 6e-4
+      adam_eps: 1e-7
+    # Plan2Explore: arXiv:2005.05960, as in ramanans1/plan2explore.
+    plan2explore:
+      <<: *dreamer
+      rssm: {recurrent: 400, hidden: 400, latents: 60, classes: 0}
+      kl: {prior: 1, posterior: 1, free_nats: 3, floor_each_step: true}
+      adam_eps: 1e-4
+      ensemble: {members: 5, hidden: [1024, 1024], target: embedding, measure: variance, scale: 1e4, passes_gradient: false}
+  - when: {backbone: plan2explore}
+    reconstruction: {adam_eps: 1e-4}
+  - when: {model: [dreamer, plan2explore, world_models]}
+    env: {frames: 1}
+  - when: {model: [dreamer, plan2explore, world_models, simple], env: dmc_*}
+    env: {size: 64}
+  - when: {model: [dreamer, plan2explore, world_models], env: atari_*}
+    env: {size: 64, grey: false}
+  - when: {model: [dreamer, plan2explore], env: dmc_*}
+    env: {action_repeat: 2}
+    dreamer: &endless {continuation_head: null}
+    plan2explore: *endless
+  - when: {actions: discrete}
+    dreamer: &discrete
+      kl: {prior: 0.1, posterior: 0.1}
+      squash_rewards: true
+      behaviour: {horizon: 10}
+      exploration: {start: 0.4, end: 0.1, updates: 150000}
+    plan2explore: *discrete
+
+  # World Models: arXiv:1803.10122, as in hardmaru/WorldModelsExperiments. First CarRacing's networks, in the
+  # iterative form with a reward head, for the tasks that the paper did not play.
+  - when: {backbone: world_models}
+    world_models:
+      rounds: 5
+      vision:
+        encoder: {<<: *encoder, centre: false}
+        decoder: {<<: *decoder, sigmoid: true}
+        latents: 32
+        free_nats: 0.5
+        image_weight: 1
+        batch_size: 100
+        lr: 1e-4
+        updates: 10000
+      memory: {units: 256, components: 5, carry: false, batch_size: 100, length: 100, lr: 1e-3, updates: 4000}
+      controller: {population: 64, rollouts: 16, sigma: 0.1, generations: 400, horizon: 100}
+  - when: {env: atari_*}
+    world_models: {memory: {clip_rewards: true}}
+  - when: {backbone: world_models, env: [car_racing, doom_take_cover]}
+    env: {action_repeat: 1}
+    world_models: {rounds: 1, epsilon: 1, controller: {diagonal: false}}
+    evaluation: {curve_episodes: 0}
+  - when: {env: car_racing}
+    world_models:
+      vision: {updates: 1000000}
+      memory: {reward_bins: 0, ends: false, draw: opening, length: 1000}
+      controller: {trains_in: real, trial_share: 0.994}
+  - when: {backbone: world_models, env: doom_take_cover}
+    env: {scalar_action: true}
+    world_models:
+      vision: {latents: 64, updates: 200000}
+      memory: {units: 512, reward_bins: 0, end_weight: 10, length: 500, updates: 16000}
+      controller:
+        reads_cell: true
+        bias: false
+        generations: 1800
+        temperature: 1.15
+        horizon: 2100
+        context: 1
+        draw: opening
+        ending: threshold
+
+  # SimPLe: arXiv:1903.00374, as in tensor2tensor's rlmb_base_stochastic_discrete. Rounds count from 0.
+  - when: {backbone: simple}
+    env: {frames: 4}
+    simple:
+      rounds: 15
+      last_collection: true
+      model:
+        patch: 1
+        background: false
+        recurrent: 64
+        channels: [96, 192, 384, 768, 768, 768, 768]
+        action_embedding: 96
+        bits: {bytes: 16, convs: [[128, 8, 4], [512, 8, 4]], units: 128, dropout: 0.1}
+        dropout: 0.15
+        middle_dropout: 0.5
+        output: softmax
+        clip: 0.03
+        pixel_weight: 1
+        batch_size: 4
+        targets: 6
+        optimizer: adafactor
+        lr: 0.002
+        warmup: 0.0444  # 2,000 of 45,000 updates
+        updates: 15000
+        longer: {0: 3, 1: 3, 4: 3, 9: 3, 14: 3}
+      ppo:
+        encoder: {convs: [[32, 5, 2], [32, 5, 2]], centre: false, differences: false}
+        hidden: 128
+        layer_norm: false
+        envs: 16
+        rollout: 50
+        epochs: 3
+        batch_size: 320
+        gamma: 0.99
+        clip: 0.1
+        value_weight: 1
+        normalise_values: false
+        entropy: 0.01
+        lr: 1e-4
+        adam_betas: [0.85, 0.997]
+        adam_eps: 1e-6
+        evaluation_temperature: 0.5
+        iterations: 1000
+        longer: {1: 2, 7: 2, 11: 2, 14: 3}
+        real_iterations: 2
+  - when: {backbone: simple, env: atari_*}
+    env: {size: 80, height: 105, grey: false}
+    simple: {model: {reward_bins: 3, reward_limit: 1, reward_by: mode}, ppo: {clip_rewards: true}}

@@ -2,5 +2,6 @@
 
 from zoo.callbacks.evaluation import Atari100kEvaluation, DMControlEvaluation, Evaluation
 from zoo.callbacks.metrics import Metrics
+from zoo.callbacks.predictions import Predictions
 
-__all__ = ["Atari100kEvaluation", "DMControlEvaluation", "Evaluation", "Metrics"]
+__all__ = ["Atari100kEvaluation", "DMControlEvaluation", "Evaluation", "Metrics", "Predictions"]

@@ -14,5 +14,6 @@ def data_of(trainer: Any) -> ReplayDataModule:
 def log(trainer: Trainer, values: dict[str, float]) -> None:
     """The step is the budget spent: Lightning's own count goes by optimiser steps."""
     data = data_of(trainer)
+    counters: dict[str, Any] = {"decisions": data.collector.decisions, "updates": trainer.lightning_module.updates}
     for logger in trainer.loggers:
-        logger.log_metrics({"decisions": data.collector.decisions} | values, data.steps_done)
+        logger.log_metrics(counters | values, data.steps_done)

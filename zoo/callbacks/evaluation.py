@@ -23,13 +23,17 @@ class EvaluationSettings(Settings):
 
 
 class Evaluation(Callback):
-    """Takes the fields of `EvaluationSettings`. After `fit`, read `score`, `episodes`, `curve` and `held_out`."""
+    """Takes the fields of `EvaluationSettings`.
+
+    After `fit`, read `score`, `episodes`, `curve`, `held_out`, and for an agent with several tasks `other_tasks`.
+    """
 
     def __init__(self, **settings: Any) -> None:
         self.settings = EvaluationSettings.parse(settings, "evaluation")
         self.episodes: list[Episode] = []
         self.curve: list[dict[str, float]] = []
         self.held_out: dict[str, float] = {}
+        self.other_tasks: dict[str, list[Episode]] = {}  # by env name
         self.curve_seconds = self.final_seconds = 0.0
 
     @property
@@ -51,7 +55,13 @@ class Evaluation(Callback):
         # Lightning has moved the agent back to the CPU by now, where `zoo evaluate` plays it too.
         data, s, agent = data_of(trainer), self.settings, cast(Learner, pl_module)
         start = time.monotonic()
-        self.episodes = play(agent, data.env_spec, s.episodes or data.env_spec.evaluation_episodes, data.seed)
+        count = s.episodes or data.env_spec.evaluation_episodes
+        for task in agent.tasks:
+            agent.pursue(task)
+            spec = data.env_spec.for_task(task)
+            self.other_tasks[spec.name] = play(agent, spec, count, data.seed)
+        agent.pursue(None)
+        self.episodes = play(agent, data.env_spec, count, data.seed)
         self.held_out = held_out_metrics(agent, data.env_spec, s.held_out_decisions, data.seed, pl_module.device)
         self._add_point(trainer, self.episodes)
         self.final_seconds = time.monotonic() - start

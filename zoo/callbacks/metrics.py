@@ -10,6 +10,7 @@ from zoo.batch import Tensors
 from zoo.callbacks.base import data_of, log
 from zoo.errors import NotFiniteError
 
+_ROWS_IN_A_PHASE = 10
 _UNREAD_ON_A_GPU = 100  # updates; reading a value makes the host wait for the device
 
 
@@ -23,16 +24,18 @@ class Metrics(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any) -> None:
         data = data_of(trainer)
-        if outputs:
+        if outputs and outputs["metrics"]:
             self._unread.append((data.steps_done, outputs["metrics"]))
         due = data.finished or data.steps_done // self._every > self._logged_steps // self._every
+        if not data.phase.decisions:  # the steps stand still, so it goes by the phase's own progress
+            due = due or data.tick == data.phase.updates or data.tick % -(-data.phase.updates // _ROWS_IN_A_PHASE) == 0
         if due or pl_module.device.type == "cpu" or len(self._unread) >= _UNREAD_ON_A_GPU:
             self._read()
         if due:
             values = {name: total / count for name, (total, count) in self._sums.items()}
             if scores := data.collector.scores[self._logged_episodes :]:
                 values["train/return"] = sum(scores) / len(scores)
-            log(trainer, {"updates": pl_module.updates} | values)  # type: ignore[arg-type]
+            log(trainer, values)
             self._sums, self._logged_steps, self._logged_episodes = {}, data.steps_done, len(data.collector.scores)
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:

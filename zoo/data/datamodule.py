@@ -45,7 +45,7 @@ class ReplayDataModule(LightningDataModule):
         self._envs: list[ZooEnv] = []
         self._samplers: dict[tuple[str, Request], Sampler] = {}
         self.phases: list[Phase] = []
-        self._phase = self._tick = 0
+        self._phase = self.tick = 0
 
     @cached_property
     def spaces(self) -> Spaces:
@@ -57,8 +57,18 @@ class ReplayDataModule(LightningDataModule):
         return self.collector.decisions * self.env_spec.steps_per_decision
 
     @property
+    def phase(self) -> Phase:
+        """`tick` of its ticks are done."""
+        return self.phases[self._phase]
+
+    @property
+    def phases_left(self) -> list[Phase]:
+        """After the present one."""
+        return self.phases[self._phase + 1 :]
+
+    @property
     def finished(self) -> bool:
-        return self._phase == len(self.phases) - 1 and self._tick >= _ticks(self.phases[-1])
+        return self._phase == len(self.phases) - 1 and self.tick >= ticks_in(self.phases[-1])
 
     def setup(self, stage: str) -> None:
         assert self.trainer is not None
@@ -67,7 +77,7 @@ class ReplayDataModule(LightningDataModule):
     def attach(self, learner: Learner) -> None:
         """Get ready to follow `learner`'s schedule from its start."""
         self.phases = learner.schedule(self.budget)
-        self._phase = self._tick = 0
+        self._phase = self.tick = 0
         envs = self._num_envs or learner.num_envs
         # Each episode adds a row to its decisions. Pages never written cost no memory.
         rows = self._capacity or self.budget + self.budget // self.env_spec.shortest_episode + 256 * envs
@@ -89,22 +99,22 @@ class ReplayDataModule(LightningDataModule):
         return _Loader(self)
 
     def ticks_left(self) -> int:
-        return max(0, sum(map(_ticks, self.phases[self._phase :])) - self._tick)
+        return max(0, sum(map(ticks_in, self.phases[self._phase :])) - self.tick)
 
     def ticks(self) -> Iterator[Tick]:
         while not self.finished:
-            phase = self.phases[self._phase]
-            if self._tick >= _ticks(phase):
-                self._phase, self._tick = self._phase + 1, 0
+            phase = self.phase
+            if self.tick >= ticks_in(phase):
+                self._phase, self.tick = self._phase + 1, 0
                 continue
-            self._tick += 1
-            due = -(-self._tick * phase.decisions // (_ticks(phase) * phase.chunk)) * phase.chunk
+            self.tick += 1
+            due = -(-self.tick * phase.decisions // (ticks_in(phase) * phase.chunk)) * phase.chunk
             before = sum(earlier.decisions for earlier in self.phases[: self._phase])
             self.collector.collect_until(before + min(due, phase.decisions), phase.behaviour)
             batches = {}
             for name, request in phase.requests.items() if phase.updates else ():
-                rng = np.random.default_rng(derive(self.seed, "sample", name, self._phase, self._tick))
-                batches[name] = self._samplers[name, request].sample(rng, self._tick / _ticks(phase))
+                rng = np.random.default_rng(derive(self.seed, "sample", name, self._phase, self.tick))
+                batches[name] = self._samplers[name, request].sample(rng, self.tick / ticks_in(phase))
             if self.finished and self.trainer is not None:
                 self.trainer.should_stop = True  # the schedule is one epoch, whatever max_epochs says
             yield Tick(phase.name, batches, self._reprioritise)
@@ -122,14 +132,14 @@ class ReplayDataModule(LightningDataModule):
             held = replay.read(replay.oldest, replay.written)
             rows = {"start": replay.oldest, "rows": {name: torch.from_numpy(x) for name, x in held.items()}}
         return {
-            "position": [self._phase, self._tick],
+            "position": [self._phase, self.tick],
             "replay": rows,
             "samplers": [sampler.state_dict() for sampler in self._samplers.values()],
             "collector": self.collector.state_dict(),
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._phase, self._tick = state_dict["position"]
+        self._phase, self.tick = state_dict["position"]
         rows = state_dict["replay"]
         if self.archive:
             self.archive.load(rows["pieces"])
@@ -141,7 +151,7 @@ class ReplayDataModule(LightningDataModule):
         self.collector.load_state_dict(state_dict["collector"])
 
     def _reprioritise(self, name: str, errors: torch.Tensor) -> None:
-        self._samplers[name, self.phases[self._phase].requests[name]].reprioritise(errors.cpu().numpy())
+        self._samplers[name, self.phase.requests[name]].reprioritise(errors.cpu().numpy())
 
 
 class Atari100kDataModule(ReplayDataModule):
@@ -167,5 +177,5 @@ class _Loader:
         return self._data.ticks()
 
 
-def _ticks(phase: Phase) -> int:
+def ticks_in(phase: Phase) -> int:
     return phase.updates or -(-phase.decisions // _COLLECT_TICK)

@@ -1,14 +1,16 @@
 """Episodes outside training: scoring an agent, and fresh data to test its heads on."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from zoo.batch import Arrays, Learner
+from zoo.batch import Arrays, Batch, Learner
 from zoo.data.collector import Collector, stack_observations
 from zoo.data.replay import Replay
 from zoo.data.samplers import make_sampler
@@ -76,13 +78,11 @@ def play(
     return played
 
 
-def held_out_metrics(
-    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device, batches: int = 10
-) -> dict[str, float]:
-    """The mean metrics of the agent's self-supervised heads, on new episodes that it plays itself."""
+def held_out_batches(
+    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device
+) -> Iterator[dict[str, Batch]]:
+    """Batches without end, from new episodes that the agent plays itself."""
     requests = agent.held_out_requests()
-    if not requests or not decisions:
-        return {}
     longest = max(request.length for request in requests.values())
     with closing(make_env(spec)) as env:
         replay = Replay(env.spaces, 2 * (decisions + longest + env.spaces.frames))
@@ -90,10 +90,19 @@ def held_out_metrics(
         collector.collect_until(max(decisions, longest), "explore")
     samplers = {name: make_sampler(replay, request) for name, request in requests.items()}
     rng = np.random.default_rng(derive(seed, "held out"))
+    while True:
+        yield {name: sampler.sample(rng).to(device) for name, sampler in samplers.items()}
+
+
+def held_out_metrics(
+    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device, batches: int = 10
+) -> dict[str, float]:
+    """The mean metrics of the agent's self-supervised heads or world model, on episodes that training never saw."""
+    if not agent.held_out_requests() or not decisions:
+        return {}
     values = defaultdict(list)
     with torch.compiler.set_stance("force_eager"):  # a few batches do not repay another compilation
-        for index in range(batches):
-            sampled = {name: sampler.sample(rng).to(device) for name, sampler in samplers.items()}
+        for index, sampled in enumerate(islice(held_out_batches(agent, spec, decisions, seed, device), batches)):
             for name, value in agent.held_out_metrics(sampled, index).items():
                 values[name].append(float(value))
     return {name: float(np.mean(series)) for name, series in values.items()}

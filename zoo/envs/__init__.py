@@ -5,13 +5,15 @@ from typing import Any
 
 from zoo.envs.atari import AtariSpec
 from zoo.envs.base import EnvSpec, ZooEnv
+from zoo.envs.car_racing import CarRacingSpec
 from zoo.envs.dmc import DMControlSpec
+from zoo.envs.doom import DoomSpec
 from zoo.envs.gym import GymSpec
 from zoo.envs.names import canonical
 
 __all__ = ["AtariSpec", "DMControlSpec", "EnvSpec", "GymSpec", "ZooEnv", "env_spec", "make_env"]
 
-_SUITES: dict[str, type[EnvSpec]] = {"atari": AtariSpec, "dmc": DMControlSpec, "gym": GymSpec}
+_SUITES: dict[str, type[EnvSpec]] = {"atari": AtariSpec, "dmc": DMControlSpec, "car": CarRacingSpec, "doom": DoomSpec, "gym": GymSpec,}
 
 
 def env_spec(env: EnvSpec | Mapping[str, Any] | str) -> EnvSpec:

@@ -23,6 +23,7 @@ _EMULATOR: dict[str, Any] = {
 
 class AtariSpec(EnvSpec):
     size: int = Field(64, ge=16, le=512)
+    height: int | None = Field(None, ge=16, le=512)  # None: `size`, which is the width
     grey: bool = True
     frames: PositiveInt = 4
     sticky_actions: Share = 0.0
@@ -42,7 +43,7 @@ class AtariSpec(EnvSpec):
         return super().protocol() | _EMULATOR
 
     def for_video(self) -> Self:
-        return self.model_copy(update={"size": 320, "grey": False, "frames": 1})
+        return self.model_copy(update={"size": 320, "height": None, "grey": False, "frames": 1})
 
 
 class _Atari(Simulator):
@@ -54,7 +55,7 @@ class _Atari(Simulator):
             spec.name.removeprefix("atari_"),
             num_envs=1,
             num_threads=1,
-            img_height=spec.size,
+            img_height=spec.height or spec.size,
             img_width=spec.size,
             grayscale=spec.grey,
             stack_num=1,
@@ -63,7 +64,7 @@ class _Atari(Simulator):
             **_EMULATOR,
         )
         self.spaces = Spaces(
-            images={"image": (spec.size, spec.size, 1 if spec.grey else 3)},
+            images={"image": (spec.height or spec.size, spec.size, 1 if spec.grey else 3)},
             frames=spec.frames,
             padding="zero",
             actions=len(self._ale.ale.get_action_set()),

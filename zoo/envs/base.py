@@ -1,11 +1,15 @@
 """What the suites share: a spec, a simulator that gives single frames, and the env that stacks them."""
 
+import importlib
 from abc import ABC, abstractmethod
+from types import ModuleType
 from typing import Any, ClassVar, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
+from PIL import Image
 
+from zoo.errors import ZooError
 from zoo.seeding import episode_seed
 from zoo.settings import Settings
 from zoo.spaces import Spaces
@@ -74,6 +78,10 @@ class EnvSpec(Settings):
     def for_video(self) -> Self:
         """The same dynamics, drawn for people."""
         return self
+
+    def for_task(self, task: str) -> Self:
+        """The env of one of its `Spaces.other_tasks`."""
+        raise NotImplementedError
 
     def shareable(self) -> Self:
         """This spec without any name that building it would import."""
@@ -144,3 +152,17 @@ class ZooEnv(gym.Env[Any, Any]):
 def from_unit_range(action: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Map an agent's action in [-1, 1] to the simulator's own bounds, dimension by dimension."""
     return low + (np.clip(action, -1, 1) + 1) / 2 * (high - low)
+
+
+def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """(H, W, C) by averaging areas."""
+    parts = [image] if image.shape[-1] == 3 else image.transpose(2, 0, 1)
+    return np.dstack([Image.fromarray(part).resize((width, height), Image.Resampling.BOX) for part in parts])
+
+
+def extra(module: str, name: str) -> ModuleType:
+    """Import a simulator that comes with one of our extras."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ZooError(f'This env needs {module} ({error}). In the clone, run: pip install -e ".[{name}]"') from error

@@ -5,12 +5,12 @@ import math
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range
 from zoo.envs.gl import choose_backend
-from zoo.envs.names import DMC_TASKS
-from zoo.spaces import Spaces
+from zoo.envs.names import DMC_SIBLINGS, DMC_TASKS
+from zoo.spaces import TASK_REWARD, Spaces
 
 EPISODE_STEPS = 1000
 _REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's and CURL's; 4 elsewhere
@@ -24,8 +24,18 @@ class DMControlSpec(EnvSpec):
     action_repeat: int | None = Field(None, ge=1, le=EPISODE_STEPS)  # None: the benchmark's own for the task
     small_shadows: bool = True  # several times faster in software, and about one grey level different
     extras: tuple[Literal["depth"], ...] = ()
+    other_tasks: tuple[str, ...] = ()  # of the same domain, whose rewards are recorded too
 
     step_unit: ClassVar[str] = "simulator steps"
+
+    @model_validator(mode="after")
+    def _other_tasks_share_the_scene(self) -> Self:
+        domain, task = DMC_TASKS[self.name]
+        family = DMC_SIBLINGS.get(domain, ())
+        siblings = [other for other in family if other != task] if task in family else []
+        if len(set(self.other_tasks) & set(siblings)) < len(self.other_tasks):
+            raise ValueError(f"other_tasks must share the body and scene of {self.name}. Those are {siblings}")
+        return self
 
     @property
     def domain(self) -> str:
@@ -61,6 +71,9 @@ class DMControlSpec(EnvSpec):
     def for_video(self) -> Self:
         return self.model_copy(update={"size": 240, "frames": 1, "small_shadows": True, "extras": ()})
 
+    def for_task(self, task: str) -> Self:
+        return self.model_copy(update={"name": f"dmc_{self.domain}_{task}", "other_tasks": ()})
+
 
 class _DMControl(Simulator):
     def __init__(self, spec: DMControlSpec) -> None:
@@ -70,6 +83,7 @@ class _DMControl(Simulator):
         logging.getLogger("absl").setLevel(logging.ERROR)  # notices about the suite's own XML files
         self._repeat = spec.steps_per_decision
         self._env = suite.load(*DMC_TASKS[spec.name])
+        self._judges = {TASK_REWARD + task: suite.load(spec.domain, task).task for task in spec.other_tasks}
         if spec.small_shadows:
             quality = self._env.physics.model.vis.quality
             quality.shadowsize, quality.offsamples = 256, 0
@@ -78,7 +92,7 @@ class _DMControl(Simulator):
         self._low, self._high = bounds.minimum, bounds.maximum
         self.spaces = Spaces(
             images={"image": (spec.size, spec.size, 3)},
-            extras=dict.fromkeys(spec.extras, (spec.size, spec.size)),
+            extras=dict.fromkeys(spec.extras, (spec.size, spec.size)) | dict.fromkeys(self._judges, ()),
             frames=spec.frames,
             actions=bounds.shape[0],
             discrete=False,
@@ -87,23 +101,25 @@ class _DMControl(Simulator):
     def reset(self, seed: int) -> Outcome:
         self._env.task.random.seed(seed)
         self._env.reset()
-        return Outcome(self._frame())
+        return Outcome(self._frame(dict.fromkeys(self._judges, 0.0)))
 
     def step(self, action: np.ndarray) -> Outcome:
         control = from_unit_range(action, self._low, self._high)
-        reward = 0.0
+        reward, others = 0.0, dict.fromkeys(self._judges, 0.0)
         for _ in range(self._repeat):
             step = self._env.step(control)
             reward += float(step.reward)
+            for name, task in self._judges.items():
+                others[name] += float(task.get_reward(self._env.physics))
             if step.last():
                 break
-        return Outcome(self._frame(), reward, truncated=step.last())  # these tasks end by the clock alone
+        return Outcome(self._frame(others), reward, truncated=step.last())  # these tasks end by the clock alone
 
     def close(self) -> None:
         self._env.physics.free()
 
-    def _frame(self) -> dict[str, np.ndarray]:
-        frame = {"image": self._camera.render().copy()}
+    def _frame(self, rewards: dict[str, float]) -> dict[str, np.ndarray]:
+        frame = {"image": self._camera.render().copy()} | {name: np.array(x, np.float32) for name, x in rewards.items()}
         if "depth" in self.spaces.extras:
             frame["depth"] = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
         return frame

@@ -6,10 +6,9 @@ from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from PIL import Image
 from pydantic import PositiveInt
 
-from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range
+from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.errors import ZooError
 from zoo.spaces import Spaces
 
@@ -113,11 +112,7 @@ class _Gym(Simulator):
         image = np.atleast_3d(image)
         if image.shape[-1] > 4:
             image = image.transpose(1, 2, 0)
-        if self._spec.size is None:
-            return image
-        height, width = self._spec.size
-        channels = (Image.fromarray(channel) for channel in image.transpose(2, 0, 1))
-        return np.stack([np.asarray(channel.resize((width, height), Image.Resampling.BOX)) for channel in channels], -1)
+        return image if self._spec.size is None else resized(image, *self._spec.size)
 
 
 def _is_image(box: gym.Space[Any]) -> bool:

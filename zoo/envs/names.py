@@ -34,6 +34,15 @@ DMC_TASKS = {
     f"dmc_{domain.lower()}_{task}": (domain, task) for domain, tasks in _DMC_DOMAINS.items() for task in tasks.split()
 }
 
+# Tasks with one body and one scene, so that a step in one of them has a reward in each.
+DMC_SIBLINGS = {
+    "acrobot": ("swingup", "swingup_sparse"),
+    "cartpole": ("balance", "balance_sparse", "swingup", "swingup_sparse"),
+    "hopper": ("stand", "hop"),
+    "humanoid": ("stand", "walk", "run"),
+    "walker": ("stand", "walk", "run"),
+}
+
 ALIASES = {
     "dmc_cheetah": "dmc_cheetah_run",
     "dmc_cartpole": "dmc_cartpole_swingup",
@@ -43,7 +52,7 @@ ALIASES = {
     "dmc_cup": "dmc_ball_in_cup_catch",
 }
 
-NAMES = (*ALIASES, *DMC_TASKS, *(f"atari_{game}" for game in ATARI_GAMES), "gym")
+NAMES = (*ALIASES, *DMC_TASKS, *(f"atari_{game}" for game in ATARI_GAMES), "car_racing", "doom_take_cover", "gym")
 
 
 def canonical(name: str) -> str:

@@ -40,6 +40,11 @@ def recall(memory: Tensors, first: Tensor, sizes: Mapping[str, int]) -> list[Ten
     ]
 
 
+def shares(total: int, count: int) -> list[int]:
+    """As even as whole numbers allow, the larger ones first."""
+    return [total // count + (index < total % count) for index in range(count)]
+
+
 def warm_up_then_learn(
     decisions: int, warmup: int, ratio: float, requests: dict[str, Request], behaviour: str = "random", chunk: int = 1
 ) -> list[Phase]:
@@ -85,6 +90,17 @@ class Method(LightningModule, ABC):
     def extendable(self) -> bool:
         """Whether a finished run may go on to a larger budget: its last phase must be one that simply lasts longer."""
         return True
+
+    @property
+    def tasks(self) -> list[str]:
+        """The tasks that it can pursue beside its env's own."""
+        return []
+
+    def pursue(self, task: str | None) -> None:
+        """Act for one of `tasks` from now on, or with None for the env's own."""
+        if task is not None and task not in self.tasks:
+            others = f"Its other tasks are: {', '.join(self.tasks)}" if self.tasks else "It knows only its env's own"
+            raise ZooError(f"This agent has not learned the task '{task}'. {others}.")
 
     @abstractmethod
     def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
@@ -146,6 +162,14 @@ class Method(LightningModule, ABC):
         """Weights made in this block depend on the seed and `name` alone."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive(self.seed, "weights", name))
+            yield
+
+    @contextmanager
+    def global_noise(self, name: str) -> Iterator[None]:
+        """What this block draws from torch's global generator, as dropout does, depends on this update alone."""
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            default = torch.cuda.default_generators[self.device.index] if self.device.type == "cuda" else torch.default_generator
+            default.manual_seed(derive(self.seed, "global", name, self.updates))
             yield
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -147,22 +147,22 @@ class Dreamer(ModelBased):
         """As in the authors' code, all gradients are taken before any step."""
         s, owned, metrics = self.settings, self.by_part(optimizers), dict[str, Tensor]()
         batch = self.objectives.with_bonus(batches[SEQUENCES], metrics)
-        _, states, loss = self.world_loss(batch, batches, metrics)
-        metrics["model/reward"] = self.task.reward_loss(states, batch.reward)
-        (loss + s.reward_weight * metrics["model/reward"]).backward()
+        _, (states, _), loss = self.world_loss(batch, batches, metrics)
+        metrics["task/reward_loss"] = self.task.reward_loss(states, batch.reward)
+        (loss + s.reward_weight * metrics["task/reward_loss"]).backward()
         self.learn_behaviour("task", self.task.behaviour, self.judge(self.task), states, batch, owned, metrics)
         self.step_world(batch, batches, owned, metrics, also=owned["task/reward"])
         return Update(metrics, {})
 
-    def world_loss(self, batch: Batch, batches: dict[str, Batch], metrics: Tensors) -> tuple[Tensor, Tensor, Tensor]:
-        """The embeddings and posterior states (T, B, ...), and all of the model's loss but the reward's."""
+    def world_loss(self, batch: Batch, batches: dict[str, Batch], metrics: Tensors) -> tuple[Tensor, Filtered, Tensor]:
+        """The embeddings and the posterior (T, B, ...), and all of the model's loss but the reward's."""
         self.encoder.units.observe(batch.observation(0))
         embedding, filtered = self._filter(batch.obs, self.as_vector(batch.action), batch.first, self.generator("model"))
         losses = self._state_losses(filtered, batch.terminal)
         metrics |= {f"model/{name}": value for name, value in losses.items() if name != "total"}
         encoded = Encoded(batch.observation(0), embedding[0], filtered.states)
         loss = sum(self.objectives.joint_losses(batch, batches, encoded, metrics), losses["total"])
-        return embedding, filtered.states, loss
+        return embedding, filtered, loss
 
     def step_world(
         self,
@@ -218,7 +218,10 @@ class Dreamer(ModelBased):
         return action
 
     def acting(self, behaviour: str) -> Behaviour:
-        return self.task.behaviour
+        return self.pursued().behaviour
+
+    def pursued(self) -> Task:
+        return self.task
 
     def features(self, obs: Tensors) -> Tensor:
         return self.encoder(obs)
@@ -229,7 +232,7 @@ class Dreamer(ModelBased):
         if not isinstance(decoder, Reconstruction):
             raise ZooError("This agent has no decoder to draw its predictions. Train with objectives=[reconstruction].")
         frames = decoder.decode(states.flatten(0, 1))
-        return Prediction({k: x.unflatten(0, states.shape[:2]) for k, x in frames.items()}, self.task.reward(states))
+        return Prediction({k: x.unflatten(0, states.shape[:2]) for k, x in frames.items()}, self.pursued().reward(states))
 
     def predict_states(self, obs: Tensors, action: Tensor, generator: Generator | None) -> Tensor:
         seen, size = next(iter(obs.values())).shape[:2]

@@ -11,6 +11,7 @@ from zoo.batch import Tensors
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
+from zoo.nn.maps import convolve
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -165,25 +166,31 @@ class Upsample(nn.Module):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return from_patches(self.layer(x), self.stride) if self.tiled else self.layer(x.movedim(3, 1)).movedim(1, 3)
+        return from_patches(self.layer(x), self.stride) if self.tiled else convolve(self.layer, x)
 
 
 def to_patches(x: Tensor, side: int) -> Tensor:
     """(..., H, W, C) to (..., H / side, W / side, side² C). Zeros fill the last patches."""
     if side == 1:
         return x
-    *lead, height, width, _ = x.shape
+    *lead, height, width, channels = x.shape
     if height % side or width % side:
         x = F.pad(x, (0, 0, 0, -width % side, 0, -height % side))
-    rows = x.reshape(*lead, math.ceil(height / side), side, math.ceil(width / side), -1)
-    if x.dtype == torch.uint8 and rows.shape[-1] % 4 == 0:  # whole words copy several times faster than bytes
-        return rows.view(torch.int32).transpose(-3, -2).flatten(-2).view(torch.uint8)
-    return rows.transpose(-3, -2).flatten(-2)
+    return _swap_rows(x.reshape(*lead, math.ceil(height / side), side, math.ceil(width / side), side * channels))
 
 
 def from_patches(x: Tensor, side: int) -> Tensor:
+    if side == 1:
+        return x
     *lead, rows, columns, _ = x.shape
-    return x.reshape(*lead, rows, columns, side, -1).transpose(-3, -2).reshape(*lead, rows * side, columns * side, -1)
+    return _swap_rows(x.unflatten(-1, (side, -1))).reshape(*lead, rows * side, columns * side, -1)
+
+
+def _swap_rows(x: Tensor) -> Tensor:
+    """(..., M, N, R) to (..., N, M R). Whole words copy several times faster than bytes."""
+    words = x.contiguous().view(torch.int32) if x.dtype == torch.uint8 and x.shape[-1] % 4 == 0 else x
+    swapped = words.transpose(-3, -2).contiguous().flatten(-2)
+    return swapped if words is x else swapped.view(torch.uint8)
 
 
 def squared_error(predicted: Tensors, target: Tensors, image_weight: float) -> Tensor:

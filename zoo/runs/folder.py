@@ -15,7 +15,7 @@ from zoo.errors import ZooError
 from zoo.files import check_format, write_atomically
 from zoo.settings import flatten
 
-FORMAT = 1  # of config.yaml, result.json and the resume state
+FORMAT = 2  # of config.yaml, result.json and the resume state
 
 
 class RunFolder:
@@ -28,9 +28,10 @@ class RunFolder:
         self.state = self.resume / "state.ckpt"
         self.weights = path / "model.safetensors"
         self.curve = path / "curve.png"
+        self.prediction = path / "prediction.png"
         self.video = path / "video.mp4"
         self.result = path / "result.json"  # written last: it says that the run is finished
-        self._outputs = (self.weights, self.curve, self.video, self.result)
+        self._outputs = (self.weights, self.curve, self.prediction, self.video, self.result)
 
     def earlier(self, steps: int) -> "RunFolder":
         """Where the outputs of a smaller budget go when the run is extended."""
@@ -55,7 +56,7 @@ class RunFolder:
         check_format(state, FORMAT, self.state)
         return state
 
-    def check(self, settings: dict[str, Any]) -> None:
+    def check(self, settings: dict[str, Any], extendable: bool = True) -> None:
         """Refuse a command that is not this folder's run, or an extension of it. Nothing is written."""
         if self.path.is_file():
             raise ZooError(f"run_dir={self.path} is a file. Name a folder.")
@@ -74,6 +75,11 @@ class RunFolder:
             raise ZooError(
                 f"{self.path} holds a run with other settings:\n{lines}"
                 "Only a larger `steps` may go on from it. Give the old settings, or a new run_dir."
+            )
+        if stored["steps"] < settings["steps"] and not extendable:
+            raise ZooError(
+                f"{self.path} holds this run with steps={stored['steps']}. Its phases are shares of the budget, "
+                "so it cannot be extended. Give the old steps, or a new run_dir."
             )
         if not self.finished_at(settings["steps"]) and self.result.exists() and not self.state.exists():
             raise ZooError(f"{self.path} cannot be extended: {self.state} is gone. Use a new run_dir.")

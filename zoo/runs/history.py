@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import Logger
 from torch.utils.tensorboard import SummaryWriter
@@ -14,6 +15,8 @@ from torch.utils.tensorboard import SummaryWriter
 from zoo.callbacks.base import data_of
 from zoo.files import write_atomically
 from zoo.runs.folder import FORMAT, RunFolder
+
+Moment = tuple[int, int]  # steps and updates; either may stand still while the other goes on
 
 
 class History(Callback, Logger):
@@ -24,7 +27,7 @@ class History(Callback, Logger):
     def __init__(self, folder: RunFolder, origin: dict[str, Any]) -> None:
         Logger.__init__(self)
         self._folder, self._origin = folder, origin
-        self._rows: dict[int, dict[str, float]] = {}
+        self._rows: dict[Moment, dict[str, float]] = {}
         self._events: SummaryWriter | None = None
         self._started = 0.0
         self.segments: list[dict[str, Any]] = []  # a new one wherever code, hardware or versions changed
@@ -43,10 +46,16 @@ class History(Callback, Logger):
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
         assert step is not None
-        row = self._rows.setdefault(step, {})
+        moment = step, int(metrics.get("updates", 0))
+        row = self._rows.setdefault(moment, {})
         new = {name: value for name, value in metrics.items() if row.get(name) != value}
         row |= new
-        self._write({step: new})
+        self._write({moment: new})
+
+    def log_image(self, key: str, images: list[np.ndarray], step: int) -> None:
+        """Named as in Lightning's WandbLogger. Pictures are not kept across a restart."""
+        assert self._events is not None
+        self._events.add_images(key, np.stack(images), step, dataformats="NHWC")
 
     def finalize(self, status: str) -> None:
         if self._events:
@@ -67,14 +76,16 @@ class History(Callback, Logger):
 
     def state_dict(self) -> dict[str, Any]:
         self.seconds = time.monotonic() - self._started
-        return {"rows": self._rows, "segments": self.segments, "seconds": self.seconds}
+        return {"rows": [(steps, row) for (steps, _), row in self._rows.items()], "segments": self.segments, "seconds": self.seconds}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._rows, self.segments, self.seconds = state_dict["rows"], state_dict["segments"], state_dict["seconds"]
+        self.segments, self.seconds = state_dict["segments"], state_dict["seconds"]
+        rows = state_dict["rows"]  # format 1 has one row for each count of steps
+        self._rows = {(steps, row.get("updates", 0)): row for steps, row in (rows.items() if isinstance(rows, dict) else rows)}
 
-    def _write(self, new: Mapping[int, Mapping[str, float]]) -> None:
+    def _write(self, new: Mapping[Moment, Mapping[str, float]]) -> None:
         assert self._events is not None
-        for step, row in new.items():
+        for (step, _), row in new.items():
             for name, value in row.items():
                 self._events.add_scalar(name, value, step)
         counters = ["steps", "decisions", "updates"]
@@ -82,5 +93,5 @@ class History(Callback, Logger):
         table = io.StringIO()
         writer = csv.DictWriter(table, counters + sorted(names - set(counters)), lineterminator="\n")
         writer.writeheader()
-        writer.writerows({"steps": step} | row for step, row in self._rows.items())
+        writer.writerows({"steps": step} | row for (step, _), row in self._rows.items())
         write_atomically(self._folder.metrics, table.getvalue())

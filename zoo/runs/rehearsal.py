@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
+from functools import partial
 
 import numpy as np
 
+from zoo.batch import Phase
 from zoo.data.collector import Collector
 from zoo.data.replay import Replay
 from zoo.data.samplers import make_sampler
@@ -15,7 +17,8 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.machine import Machine
 
 _DECISIONS = 30
-_COMPILED_SHARE, _COMPILE_SECONDS = 0.8, 45  # typical on a CPU
+_COMPILED_SHARE, _COMPILE_SECONDS = 0.75, 45  # typical on a CPU
+_SLOW = 3.0  # seconds; such an update is not repeated for the sake of the estimate
 
 
 class Rehearsal:
@@ -24,45 +27,52 @@ class Rehearsal:
         self._method = method = experiment.build_method().to(machine.device)
         self._optimizers = method.configure_optimizers()
         self._phases = method.schedule(experiment.build_data().budget)
-        self._phase = max(self._phases, key=lambda phase: phase.updates)
+        self._kinds = list({phase.name: phase for phase in self._phases if phase.updates}.values())
 
-        longest = max(request.length for request in self._phase.requests.values())
-        with closing(make_env(experiment.env)) as env:
-            replay = Replay(env.spaces, 2 * (_DECISIONS + longest + env.spaces.frames + 2))
-            collector = Collector([env], replay, method.player(0), experiment.seed, "rehearsal")
-            collector.collect_until(longest + 2, self._phase.behaviour)
-            self._decision_seconds = _seconds(
-                lambda: collector.collect_until(collector.decisions + 1, self._phase.behaviour), _DECISIONS
-            )
-        self._samplers = {name: make_sampler(replay, request) for name, request in self._phase.requests.items()}
-        self._update_twice()
-        self._update_seconds = _seconds(self._update_twice, 3) / 2
+        longest = max(request.length for phase in self._kinds for request in phase.requests.values())
+        with ExitStack() as stack:
+            envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
+            self._replay = Replay(experiment.spaces, 2 * (_DECISIONS + longest + experiment.spaces.frames + 2), len(envs))
+            collector = Collector(envs, self._replay, method.player(0), experiment.seed, "rehearsal")
+
+            def step() -> None:
+                collector.collect_until(collector.decisions + len(envs), "explore")
+
+            collector.collect_until(len(envs) * (longest + 2), "explore")
+            self._decision_seconds = _seconds(step, _DECISIONS) / len(envs)
+        self._update_seconds = {phase.name: self._time(phase) for phase in self._kinds}
+
+    def phase_seconds(self, phase: Phase) -> float:
+        share = _COMPILED_SHARE if self._machine.compiled else 1
+        return phase.updates * self._update_seconds.get(phase.name, 0) * share + phase.decisions * self._decision_seconds
 
     def seconds(self, share_left: float) -> float:
         """An estimate for the rest of the run, with its evaluation."""
-        experiment, compiled = self._experiment, self._machine.compiled
+        experiment = self._experiment
         env, evaluation = experiment.env, experiment.evaluation
-        updates = sum(phase.updates for phase in self._phases)
         curve = experiment.steps // evaluation.curve_every * evaluation.curve_episodes
-        decisions = sum(phase.decisions for phase in self._phases)
-        decisions += curve * min(env.typical_episode, evaluation.curve_limit)
-        training = updates * self._update_seconds * (_COMPILED_SHARE if compiled else 1)
-        training += decisions * self._decision_seconds
+        training = sum(map(self.phase_seconds, self._phases))
+        training += curve * min(env.typical_episode, evaluation.curve_limit) * self._decision_seconds
         scoring = (evaluation.episodes or env.evaluation_episodes) * env.typical_episode * self._decision_seconds
-        return share_left * training + scoring + compiled * _COMPILE_SECONDS
+        return share_left * training + scoring + self._machine.compiled * _COMPILE_SECONDS
 
     def compile(self) -> None:
         """The real agent reuses what is compiled here."""
         compile_marked(self._method)
-        self._update_twice()
+        for phase in self._kinds:
+            self._update(phase, 2)
 
-    def _update_twice(self) -> None:
-        """Twice, since some parts are stepped at every second update."""
+    def _time(self, phase: Phase) -> float:
+        """In pairs, since some parts are stepped at every second update."""
+        first = _seconds(partial(self._update, phase, 1), 1)
+        return first if first > _SLOW else _seconds(partial(self._update, phase, 2), 3) / 2
+
+    def _update(self, phase: Phase, count: int) -> None:
         method, rng = self._method, np.random.default_rng(0)
-        for _ in range(2):
-            batches = {name: sampler.sample(rng).to(method.device) for name, sampler in self._samplers.items()}
+        for _ in range(count):
+            batches = {name: make_sampler(self._replay, request).sample(rng) for name, request in phase.requests.items()}
             with self._machine.autocast():
-                update = method.update(self._phase.name, batches, self._optimizers)
+                update = method.update(phase.name, {k: b.to(method.device) for k, b in batches.items()}, self._optimizers)
             method.updates += 1
         for value in update.metrics.values():
             value.item()  # wait for the device

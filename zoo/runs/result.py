@@ -36,6 +36,10 @@ def make_result(
         "decisions": data.collector.decisions,
         "score": evaluation.score,
         "returns": [episode.score for episode in evaluation.episodes],
+        "other_tasks": {
+            name: {"score": statistics.fmean(e.score for e in episodes), "returns": [e.score for e in episodes]}
+            for name, episodes in evaluation.other_tasks.items()
+        },
         "curve": evaluation.curve,
         "held_out": evaluation.held_out,
         "published": published_scores(experiment.model, env.name, experiment.steps),
@@ -62,14 +66,19 @@ def describe_score(returns: list[float]) -> str:
 
 def describe(result: dict[str, Any], folder: RunFolder, code: str) -> str:
     lines = [("Score", describe_score(result["returns"]))]
+    lines += [("Also", f"{k}: {describe_score(task['returns'])}") for k, task in result.get("other_tasks", {}).items()]
     lines += [("Published", f"{entry['score']:.0f}  {entry['source']}") for entry in result["published"]]
     lines += [("Held out", f"{k} {value:.1%}") for k, value in result["held_out"].items() if k.endswith("accuracy")]
+    if error := result["held_out"].get("open_loop/model"):
+        last, shuffled = (result["held_out"][f"open_loop/{name}"] for name in ("last_frame", "shuffled_actions"))
+        lines.append(("Held out", f"15-step error {error:.3g}; last frame {last:.3g}; shuffled actions {shuffled:.3g}"))
     lines.append(("Trained", f"{result['steps']:,} steps in {duration(result['train_seconds'])}"))
     if result["extended"]:
         lines.append(("Extended", f"from {', '.join(f'{steps:,}' for steps in result['extended_from'])} steps"))
     if restarts := len(result["episodes_restarted_at"]):
         lines.append(("Note", f"at {restarts} restarts the env could not be restored, and began a new episode"))
-    lines += [(label, str(path)) for label, path in (("Curve", folder.curve), ("Video", folder.video)) if path.exists()]
+    pictures = {"Curve": folder.curve, "Prediction": folder.prediction, "Video": folder.video}
+    lines += [(label, str(path)) for label, path in pictures.items() if path.exists()]
     lines += [("Result", str(folder.result)), ("Agent", f"zoo.load({str(folder.path)!r})")]
     if result["code"] != code:
         warning = f"This is NOT the present code's score: the code has changed from {result['code']} to {code}."

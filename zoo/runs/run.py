@@ -15,7 +15,7 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from zoo.callbacks import Evaluation, Metrics
+from zoo.callbacks import Evaluation, Metrics, Predictions
 from zoo.callbacks.progress import Progress, duration
 from zoo.callbacks.saving import AtomicCheckpointIO, Saving
 from zoo.callbacks.signals import Signals
@@ -50,12 +50,13 @@ def run(
     else:
         with Signals().handled() as signals:
             training = _Training(experiment, folder, options, code, signals)
+            folder.check(settings, training.method.extendable)
             if options.dry_run:
                 training.announce()
                 return None
             loggers = make_loggers()
             with folder.locked():
-                folder.check(settings)  # again: another process may have been here meanwhile
+                folder.check(settings, training.method.extendable)  # again: another process may have been here meanwhile
                 if not (finished := folder.finished_at(experiment.steps)):
                     training.announce()
                     training.finish(loggers)
@@ -87,9 +88,8 @@ class _Training:
         state = self.folder.read_state()
         done = state["steps"] if state else 0
         parts = " + ".join([experiment.backbone, *experiment.objectives])
-        say(
-            f"{experiment.model} ({parts}) on {experiment.env.name}, recipe {experiment.recipe}, seed {experiment.seed}"
-        )
+        title = experiment.model if parts == experiment.model else f"{experiment.model} ({parts})"
+        say(f"{title} on {experiment.env.name}, recipe {experiment.recipe}, seed {experiment.seed}")
         budget = dict.fromkeys([f"{experiment.steps:,} {experiment.env.step_unit}", f"{self.data.budget:,} decisions"])
         megabytes = replay.capacity * replay.row_bytes / 1e6
         say(f"  {', '.join(budget)}, {self.updates:,} updates, {megabytes:,.1f} MB of replay")
@@ -100,7 +100,7 @@ class _Training:
             say(f"  Resuming from step {done:,}.")
             if state["callbacks"]["History"]["segments"][-1]["code"] != self.code:
                 say("  The code has changed since that save. The result will be marked as the work of both versions.")
-        seconds = self.rehearsal.seconds(1 - done / experiment.steps)
+        seconds = self.rehearsal.seconds(1 - state["updates"] / self.updates if state else 1)
         say(f"  It will take about {duration(seconds)}. Ctrl-C is safe: the same command goes on from there.")
 
     def finish(self, loggers: list[Logger]) -> None:
@@ -110,6 +110,8 @@ class _Training:
         extended_from = folder.begin(experiment.settings())
         history = History(folder, {"code": self.code, "hardware": self.machine.plain(), "versions": versions()})
         evaluation = Evaluation(**experiment.evaluation.plain())
+        predictions = Predictions(folder.prediction, experiment.evaluation.curve_every)
+        progress = Progress(self.rehearsal.phase_seconds)
         saving = Saving(folder.state, options.save_every_seconds, self.signals)
         for logger in loggers:
             logger.log_hyperparams(experiment.settings())
@@ -120,7 +122,7 @@ class _Training:
             devices=1,
             precision=self.machine.precision,
             max_epochs=1,
-            callbacks=[history, Metrics(options.log_every), evaluation, Progress(), saving],
+            callbacks=[history, Metrics(options.log_every), evaluation, predictions, progress, saving],
             logger=[history, *loggers],
             # The plain environment keeps Lightning's own Slurm requeueing out of the way.
             plugins=[LightningEnvironment(), AtomicCheckpointIO()],

@@ -38,10 +38,11 @@ def save(agent: Method, env: EnvSpec, path: Path, half: bool = False) -> None:
     write_atomically(path, safetensors.torch.save(tensors, {_HEADER: json.dumps(header)}))
 
 
-def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] = ()) -> Method:
+def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] = (), task: str | None = None) -> Method:
     """The agent in a run folder or a .safetensors file, on the CPU.
 
     It acts without any objectives of your own that it was trained with. Pass their classes to get them back.
+    `task` picks one of the `env.other_tasks` that a Plan2Explore agent has learned.
     """
     path = Path(source).expanduser()
     if path.is_dir():
@@ -55,9 +56,13 @@ def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] =
             header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         check_format(header, FORMAT, path)
-        return _build(header, tensors, objectives)
+        agent = _build(header, tensors, objectives)
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         raise ZooError(f"{path} is damaged, or is no agent of this zoo: {error!r}") from error
+    if task is not None:
+        agent.pursue(task)
+        agent.env_spec = agent.env_spec.for_task(task)
+    return agent
 
 
 def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type[Objective]]) -> Method:

@@ -1,0 +1,2 @@
+name: plan2explore
+method: Plan2Explore

@@ -1,0 +1,2 @@
+name: simple
+method: SimPLe

@@ -1,0 +1,2 @@
+name: world_models
+method: WorldModels
