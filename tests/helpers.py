@@ -4,6 +4,7 @@ import torch
 from pytorch_lightning import Trainer
 
 from zoo.data import ReplayDataModule
+from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.settings import merge
 
 TOYS = {"rainbow": "toys:Seek-v0", "sac": "toys:SeekContinuous-v0"}
@@ -24,6 +25,56 @@ def toy_data(env_id, steps, seed=0, **options):
 
 def small(method, data, settings=None, **arguments):
     return method(data.spaces, settings=merge(SMALL, settings or {}), seed=data.seed, **arguments)
+
+
+ENCODER, DECODER = {"patch": 8, "convs": [[32, 2, 2]]}, {"deconvs": [[32, 2, 2]]}
+DREAMER = {
+    "encoder": ENCODER,
+    "rssm": {"recurrent": 32, "hidden": 32, "latents": 4},
+    "reward_head": [32],
+    "reward_bins": 1,
+    "reward_weight": 2000,  # the toy's rewards are small
+    "continuation_head": [8],
+    "gamma": 0.8,
+    "lr": 5e-3,
+    "behaviour": {"actor": [32], "critic": [32], "bins": 1, "horizon": 3, "actor_lr": 5e-3, "critic_lr": 5e-3},
+    "start_every": 1,
+    "batch_size": 16,
+    "length": 4,
+    "warmup_decisions": 200,
+    "updates_per_decision": 0.75,
+}
+SMALL_PPO = {"encoder": {"convs": [[8, 4, 4]]}, "hidden": 32, "gamma": 0.8, "lr": 3e-3, "batch_size": 64, "epochs": 2}
+MODEL_BASED = {
+    Dreamer: DREAMER,
+    Plan2Explore: DREAMER | {"ensemble": {"hidden": [16]}},
+    WorldModels: {
+        "rounds": 1,
+        "redraw": 1,
+        "vision": {"encoder": ENCODER, "decoder": DECODER, "latents": 4, "updates": 200, "lr": 5e-3},
+        "memory": {"units": 32, "components": 2, "length": 4, "updates": 400, "lr": 1e-2},
+        "controller": {"population": 16, "rollouts": 16, "generations": 40, "horizon": 4, "context": 2, "sigma": 0.3},
+    },
+    SimPLe: {
+        "rounds": 1,
+        "model": {
+            "channels": [16, 24],
+            "bits": {"bytes": 1, "convs": [[8, 2, 2]], "units": 8},
+            "reward_bins": 3,
+            "reward_limit": 0.05,
+            "targets": 2,
+            "updates": 100,
+            "lr": 5e-3,
+        },
+        "ppo": SMALL_PPO | {"envs": 32, "rollout": 4, "iterations": 30},
+    },
+}
+
+
+def small_model_based(method, data, settings=None):
+    decoder = {"reconstruction": {"decoder": DECODER, "lr": 5e-3, "image_weight": 0.3}}
+    objectives = {"objectives": decoder} if issubclass(method, Dreamer) else {}
+    return method(data.spaces, merge(MODEL_BASED[method], settings or {}), seed=data.seed, **objectives)
 
 
 def fit(agent, data, *callbacks, precision="32-true", ckpt_path=None):

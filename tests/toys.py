@@ -41,6 +41,36 @@ class Seek(gym.Env):
         return image[..., None]
 
 
+class Slide(gym.Env):
+    """A bar on a track pays for being near the marked end. It moves at once, and episodes end by the clock.
+
+    Random play gets about 0 and the optimum is 1. A model whose actions are off by a row cannot predict it.
+    """
+
+    observation_space = Box(0, 255, (16, 16, 1), np.uint8)
+    STEPS = 20
+
+    def __init__(self, continuous=False):
+        self.continuous = continuous
+        self.action_space = Box(-1, 1, (1,), np.float32) if continuous else Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.goal, self.position, self.time = self.np_random.choice([-1, 1]), 0.0, 0
+        return self.draw(), {}
+
+    def step(self, action):
+        self.time += 1
+        self.position = np.clip(self.position + (float(action[0]) if self.continuous else action - 1), -1, 1)
+        return self.draw(), self.goal * self.position / self.STEPS, False, self.time == self.STEPS, {}
+
+    def draw(self):
+        image = np.zeros((16, 16), np.uint8)
+        image[:4, slice(0, 8) if self.goal < 0 else slice(8, 16)] = 255
+        image[4:] = 255 * np.exp(-(((np.arange(16) - 7.5 - 5 * self.position) / 3) ** 2))
+        return image[..., None]
+
+
 class Treadmill(gym.Env):
     """Pays 1 at every step, and ends at the fifth: by the clock, or for real. Nothing shows the time."""
 
@@ -105,6 +135,8 @@ class Unbounded(Counter):
 
 gym.register("Seek-v0", Seek)
 gym.register("SeekContinuous-v0", Seek, kwargs={"continuous": True})
+gym.register("Slide-v0", Slide)
+gym.register("SlideContinuous-v0", Slide, kwargs={"continuous": True})
 for continuous, terminates in itertools.product([False, True], repeat=2):
     name = f"Treadmill{'Continuous' * continuous}{'Terminal' * terminates}-v0"
     gym.register(name, Treadmill, kwargs={"continuous": continuous, "terminates": terminates})

@@ -70,7 +70,9 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
         sections[short] = objective_class(name).Settings
     _refuse_strays(config, sections | {"env": type(env)})
 
-    presets = _presets(top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"})
+    presets = _presets(
+        top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
+    )
     values = merge(presets, config)
     top, options = _Top.parse(_only(values, _Top)), Options.parse(_only(values, Options))
     parsed = {name: kind.parse(values.get(name, {}), name) for name, kind in sections.items()}

@@ -7,21 +7,32 @@ presets:
   - when: {backbone: ppo, env: atari_*}
     ppo: {clip_rewards: true}
 
-  # A latent world model reads single frames, and remembers the rest.
-  - when: {model: [dreamer, plan2explore, world_models]}
-    env: {frames: 1}
-  - when: {model: [dreamer, plan2explore, world_models], env: atari_*}
-    env: {grey: false}
-  - when: {model: [dreamer, plan2explore], env: dmc_*}
-    env: {action_repeat: 4}
-    dreamer: &control {continuation_head: null}
+  # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
+  - when: {model: &model_based [dreamer, plan2explore, world_models, simple], env: [dmc_*, atari_*, car_*, doom_*]}
+    env: {size: 32}
+  - when: {model: *model_based, env: dmc_*}
+    env: {supersample: 2, action_repeat: 4}
+    dreamer: &control {continuation_head: null, reward_bins: 1, behaviour: {bins: 1}}  # rewards are dense and bounded
     plan2explore: *control
-  - when: {env: atari_*}
+    world_models: {memory: {ends: false}}
+  - when: {model: *model_based, env: atari_*}
+    env: {grey: false}
     dreamer: &atari
       rssm: {latents: 16, classes: 16}
+      kl: {posterior: 0.2}
+      batch_size: 24
+      length: 20
+      gamma: 0.98
       updates_per_decision: 0.12
     plan2explore: *atari
+    reconstruction: {image_weight: 0.15}
     world_models: {memory: {clip_rewards: true}}
     simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}
-  - when: {env: dmc_*}
-    world_models: {memory: {ends: false}}
+  - when: {actions: continuous}
+    dreamer: &continuous
+      behaviour: {squashed: true, entropy: 0, actor_lr: 1e-4}
+      exploration: {start: 0.3, end: 0.3}
+    plan2explore: *continuous
+  # A latent model reads single frames, and remembers the rest.
+  - when: {model: [dreamer, plan2explore, world_models]}
+    env: {frames: 1}

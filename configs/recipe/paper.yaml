@@ -110,6 +110,7 @@ presets:
       kl: {prior: 1, posterior: 1, free_nats: 3, floor_each_step: false}
       reward_head: [400, 400]
       reward_bins: 1
+      reward_weight: 1
       continuation_head: [400, 400, 400]
       continuation_weight: 10
       gamma: 0.99
@@ -182,7 +183,7 @@ presets:
         decoder: {<<: *decoder, sigmoid: true}
         latents: 32
         free_nats: 0.5
-        image_weight: 1
+        log_error_weight: null
         batch_size: 100
         lr: 1e-4
         updates: 10000

@@ -13,7 +13,13 @@ from zoo.envs.names import canonical
 
 __all__ = ["AtariSpec", "DMControlSpec", "EnvSpec", "GymSpec", "ZooEnv", "env_spec", "make_env"]
 
-_SUITES: dict[str, type[EnvSpec]] = {"atari": AtariSpec, "dmc": DMControlSpec, "car": CarRacingSpec, "doom": DoomSpec, "gym": GymSpec,}
+_SUITES: dict[str, type[EnvSpec]] = {
+    "atari": AtariSpec,
+    "dmc": DMControlSpec,
+    "car": CarRacingSpec,
+    "doom": DoomSpec,
+    "gym": GymSpec,
+}
 
 
 def env_spec(env: EnvSpec | Mapping[str, Any] | str) -> EnvSpec:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range
+from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.envs.gl import choose_backend
 from zoo.envs.names import DMC_SIBLINGS, DMC_TASKS
 from zoo.spaces import TASK_REWARD, Spaces
@@ -15,13 +15,15 @@ from zoo.spaces import TASK_REWARD, Spaces
 EPISODE_STEPS = 1000
 _REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's and CURL's; 4 elsewhere
 _CAMERAS = {"quadruped": 2}  # 0 elsewhere
+_LARGEST = 480  # the height of the suite's frame buffer
 _DEPTH_LIMIT = 20.0  # metres; the sky is at the far plane
 
 
 class DMControlSpec(EnvSpec):
-    size: int = Field(64, ge=16, le=480)
+    size: int = Field(64, ge=16, le=_LARGEST)
     frames: PositiveInt = 3
     action_repeat: int | None = Field(None, ge=1, le=EPISODE_STEPS)  # None: the benchmark's own for the task
+    supersample: int = Field(1, ge=1, le=4)  # draw so many times larger and average, so that thin limbs stay whole
     small_shadows: bool = True  # several times faster in software, and about one grey level different
     extras: tuple[Literal["depth"], ...] = ()
     other_tasks: tuple[str, ...] = ()  # of the same domain, whose rewards are recorded too
@@ -29,7 +31,9 @@ class DMControlSpec(EnvSpec):
     step_unit: ClassVar[str] = "simulator steps"
 
     @model_validator(mode="after")
-    def _other_tasks_share_the_scene(self) -> Self:
+    def _check(self) -> Self:
+        if self.size * self.supersample > _LARGEST:
+            raise ValueError(f"size times supersample must be {_LARGEST} at most")
         domain, task = DMC_TASKS[self.name]
         family = DMC_SIBLINGS.get(domain, ())
         siblings = [other for other in family if other != task] if task in family else []
@@ -69,7 +73,7 @@ class DMControlSpec(EnvSpec):
         return super().protocol() | fixed
 
     def for_video(self) -> Self:
-        return self.model_copy(update={"size": 240, "frames": 1, "small_shadows": True, "extras": ()})
+        return self.model_copy(update={"size": 240, "supersample": 1, "frames": 1, "small_shadows": True, "extras": ()})
 
     def for_task(self, task: str) -> Self:
         return self.model_copy(update={"name": f"dmc_{self.domain}_{task}", "other_tasks": ()})
@@ -87,7 +91,8 @@ class _DMControl(Simulator):
         if spec.small_shadows:
             quality = self._env.physics.model.vis.quality
             quality.shadowsize, quality.offsamples = 256, 0
-        self._camera = mujoco.Camera(self._env.physics, spec.size, spec.size, spec.camera)
+        self._size, drawn = spec.size, spec.size * spec.supersample
+        self._camera = mujoco.Camera(self._env.physics, drawn, drawn, spec.camera)
         bounds = self._env.action_spec()
         self._low, self._high = bounds.minimum, bounds.maximum
         self.spaces = Spaces(
@@ -119,7 +124,10 @@ class _DMControl(Simulator):
         self._env.physics.free()
 
     def _frame(self, rewards: dict[str, float]) -> dict[str, np.ndarray]:
-        frame = {"image": self._camera.render().copy()} | {name: np.array(x, np.float32) for name, x in rewards.items()}
+        frame = {"image": resized(self._camera.render(), self._size, self._size)} | {
+            name: np.array(x, np.float32) for name, x in rewards.items()
+        }
         if "depth" in self.spaces.extras:
-            frame["depth"] = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
+            depth = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
+            frame["depth"] = resized(depth[..., None], self._size, self._size)[..., 0]
         return frame

@@ -85,5 +85,7 @@ class _Doom(Simulator):
         """The engine draws nothing once an episode is over, so its last frame is repeated."""
         if state := self._game.get_state():
             screen = state.screen_buffer
-            self._frame = {"image": resized(screen[: round(len(screen) * _KEPT_ROWS)], self._spec.size, self._spec.size)}
+            self._frame = {
+                "image": resized(screen[: round(len(screen) * _KEPT_ROWS)], self._spec.size, self._spec.size)
+            }
         return self._frame

@@ -11,4 +11,6 @@ from zoo.methods.world_models import WorldModels
 __all__ = ["CURL", "METHODS", "Dreamer", "Method", "ModelFree", "Plan2Explore", "SimPLe", "WorldModels"]
 
 # The only classes that a config or a weights file can name.
-METHODS: dict[str, type[Method]] = {method.__name__: method for method in (CURL, Dreamer, ModelFree, Plan2Explore, SimPLe, WorldModels)}
+METHODS: dict[str, type[Method]] = {
+    method.__name__: method for method in (CURL, Dreamer, ModelFree, Plan2Explore, SimPLe, WorldModels)
+}

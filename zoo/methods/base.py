@@ -168,7 +168,11 @@ class Method(LightningModule, ABC):
     def global_noise(self, name: str) -> Iterator[None]:
         """What this block draws from torch's global generator, as dropout does, depends on this update alone."""
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            default = torch.cuda.default_generators[self.device.index] if self.device.type == "cuda" else torch.default_generator
+            default = (
+                torch.cuda.default_generators[self.device.index]
+                if self.device.type == "cuda"
+                else torch.default_generator
+            )
             default.manual_seed(derive(self.seed, "global", name, self.updates))
             yield
 

@@ -74,7 +74,10 @@ class Behaviour(nn.Module):
 
     def optimizers(self, eps: float) -> list[Optimizer]:
         s = self.settings
-        return [adam(self.actor.parameters(), s.actor_lr, eps=eps), adam(self.critic.parameters(), s.critic_lr, eps=eps)]
+        return [
+            adam(self.actor.parameters(), s.actor_lr, eps=eps),
+            adam(self.critic.parameters(), s.critic_lr, eps=eps),
+        ]
 
     def act(self, state: Tensor, sampling: bool, generator: Generator) -> Tensor:
         stats, family = self.actor(state), self.family

@@ -41,7 +41,7 @@ class KLSettings(Settings):
     """max(KL(sg q ‖ p), free) trains the prior, and max(KL(q ‖ sg p), free) the posterior. Equal weights are V1."""
 
     prior: NonNegativeFloat = 1.0
-    posterior: NonNegativeFloat = 0.2
+    posterior: NonNegativeFloat = 0.5
     free_nats: NonNegativeFloat = 1.0
     floor_each_step: bool = True  # false: the batch's mean is floored
 
@@ -62,7 +62,7 @@ class DreamerSettings(Settings):
     kl: KLSettings = KLSettings()
     reward_head: tuple[PositiveInt, ...] = (128,)
     reward_bins: PositiveInt = 47  # 1 makes it Gaussian
-    reward_weight: NonNegativeFloat = 1.0
+    reward_weight: NonNegativeFloat = 5.0
     squash_rewards: bool = False  # through tanh
     continuation_head: tuple[PositiveInt, ...] | None = (64,)  # None where no episode terminates
     continuation_weight: NonNegativeFloat = 1.0
@@ -72,15 +72,15 @@ class DreamerSettings(Settings):
     max_grad_norm: PositiveFloat = 100.0
 
     behaviour: BehaviourSettings = BehaviourSettings()
-    start_every: PositiveInt = 3  # dreams start from every so-many-th row of a sequence
+    start_every: PositiveInt = 4  # dreams start from every so-many-th row of a sequence
     exploration: ExplorationSettings = ExplorationSettings()
     evaluate_with: Literal["mode", "sample"] = "mode"
 
-    batch_size: PositiveInt = 20
-    length: int = Field(24, ge=2)
+    batch_size: PositiveInt = 16
+    length: int = Field(28, ge=2)
     cross_episodes: bool = True  # whether a sequence may run from one episode into the next
     warmup_decisions: PositiveInt = 1000
-    updates_per_decision: PositiveFloat = 0.3
+    updates_per_decision: PositiveFloat = 0.5
     collect_every: PositiveInt = 1  # decisions that are played between two rounds of updates
 
 
@@ -157,7 +157,9 @@ class Dreamer(ModelBased):
     def world_loss(self, batch: Batch, batches: dict[str, Batch], metrics: Tensors) -> tuple[Tensor, Filtered, Tensor]:
         """The embeddings and the posterior (T, B, ...), and all of the model's loss but the reward's."""
         self.encoder.units.observe(batch.observation(0))
-        embedding, filtered = self._filter(batch.obs, self.as_vector(batch.action), batch.first, self.generator("model"))
+        embedding, filtered = self._filter(
+            batch.obs, self.as_vector(batch.action), batch.first, self.generator("model")
+        )
         losses = self._state_losses(filtered, batch.terminal)
         metrics |= {f"model/{name}": value for name, value in losses.items() if name != "total"}
         encoded = Encoded(batch.observation(0), embedding[0], filtered.states)
@@ -232,7 +234,9 @@ class Dreamer(ModelBased):
         if not isinstance(decoder, Reconstruction):
             raise ZooError("This agent has no decoder to draw its predictions. Train with objectives=[reconstruction].")
         frames = decoder.decode(states.flatten(0, 1))
-        return Prediction({k: x.unflatten(0, states.shape[:2]) for k, x in frames.items()}, self.pursued().reward(states))
+        return Prediction(
+            {k: x.unflatten(0, states.shape[:2]) for k, x in frames.items()}, self.pursued().reward(states)
+        )
 
     def predict_states(self, obs: Tensors, action: Tensor, generator: Generator | None) -> Tensor:
         seen, size = next(iter(obs.values())).shape[:2]

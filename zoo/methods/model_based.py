@@ -113,7 +113,10 @@ class ModelBased(Method):
         shape = () if discrete else (count,)
         if all(np.shape(action) == shape for action in actions):
             values = np.array(actions)
-            if values.dtype.kind in "iuf" and (np.isin(values, range(count)) if discrete else np.isfinite(values)).all():
+            if (
+                values.dtype.kind in "iuf"
+                and (np.isin(values, range(count)) if discrete else np.isfinite(values)).all()
+            ):
                 return torch.as_tensor(values, dtype=torch.int64 if discrete else torch.float32, device=self.device)
         wanted = f"an integer from 0 to {count - 1}" if discrete else f"{count} finite numbers"
         raise ZooError(f"Each action must be {wanted}, as env.action_space gives them.")

@@ -110,7 +110,9 @@ class Plan2Explore(Dreamer):
     def schedule(self, decisions: int) -> list[Phase]:
         s, (warmup, learn) = self.settings, super().schedule(decisions)
         extras = tuple(TASK_REWARD + name for name in self.tasks)
-        learn = replace(learn, requests={**learn.requests, SEQUENCES: replace(learn.requests[SEQUENCES], extras=extras)})
+        learn = replace(
+            learn, requests={**learn.requests, SEQUENCES: replace(learn.requests[SEQUENCES], extras=extras)}
+        )
         late = min(int(s.few_shot * decisions), learn.decisions)
         late_updates = learn.updates * late // learn.decisions
         explore = replace(learn, name="explore", decisions=learn.decisions - late, updates=learn.updates - late_updates)

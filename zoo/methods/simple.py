@@ -19,6 +19,7 @@ from zoo.methods.model_based import ModelBased, Prediction
 from zoo.methods.ppo import PPO, PPOSettings
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import uniform
+from zoo.nn.encoder import EncoderSettings
 from zoo.nn.optim import adam, descend
 from zoo.nn.video import Ramps, VideoModel, VideoSettings
 from zoo.settings import Settings
@@ -39,6 +40,7 @@ class ModelSettings(VideoSettings):
 class PolicySettings(PPOSettings):
     """`envs` and `rollout` are the width and the length of an iteration inside the model."""
 
+    encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (48, 3, 1)))
     envs: PositiveInt = 32
     rollout: PositiveInt = 24
     epochs: PositiveInt = 2
@@ -133,7 +135,9 @@ class SimPLe(ModelBased):
         stack, steps = obs[self.image][-1], []
         state = self.model.begin(stack)
         for taken in action[len(obs[self.image]) :]:
-            frame, reward, state = self.model.simulate(stack, state, taken, generator and self._draws(len(stack), generator))
+            frame, reward, state = self.model.simulate(
+                stack, state, taken, generator and self._draws(len(stack), generator)
+            )
             stack = _pushed(stack, frame)
             steps.append((frame, reward))
         frames, rewards = map(torch.stack, zip(*steps, strict=True))
@@ -172,7 +176,9 @@ class SimPLe(ModelBased):
         # A head that always says 0 has a small loss where rewards are rare.
         reward = batch.reward[1:].clamp(-s.reward_limit, s.reward_limit) * valid
         recall = (torch.stack(guesses) * reward.sign()).sum() / reward.abs().sum().clamp(min=1e-6)
-        return {f"model/{name}": mean for name, mean in zip(losses, means, strict=True)} | {"model/reward_recall": recall}
+        return {f"model/{name}": mean for name, mean in zip(losses, means, strict=True)} | {
+            "model/reward_recall": recall
+        }
 
     @compilable
     def _choose(self, stack: Tensor, noise: Tensor) -> Tensor:

@@ -128,7 +128,9 @@ class WorldModels(ModelBased):
         else:
             self._search, self._trials, self._trial = None, [], None  # its scores belong to the old model
             vision = phase == "vision"
-            metrics = self.vision.losses(batch.observation(0), generator) if vision else self._surprise(batch, generator)
+            metrics = (
+                self.vision.losses(batch.observation(0), generator) if vision else self._surprise(batch, generator)
+            )
             torch.stack(list(metrics.values())).sum().backward()
             if not vision:
                 nn.utils.clip_grad_value_(self.memory.parameters(), 1.0)

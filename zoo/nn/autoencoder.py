@@ -11,7 +11,7 @@ from zoo.batch import Tensors
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
-from zoo.nn.maps import convolve
+from zoo.nn.maps import convolve, from_patches, to_patches
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -87,7 +87,7 @@ class Units(nn.Module):
 class EmbedderSettings(EncoderSettings):
     patch: PositiveInt = 8  # see `Units`
     standardise: bool = True
-    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((48, 1, 1), (64, 2, 2)), min_length=1)
+    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((64, 1, 1), (256, 4, 4)), min_length=1)
     differences: bool = False
 
 
@@ -109,7 +109,7 @@ class Embedder(Encoder):
 
 class DecoderSettings(Settings):
     # Transposed convolutions: input channels, kernel, stride. A linear layer makes the grid that they start from.
-    deconvs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((64, 2, 2), (48, 1, 1)), min_length=1)
+    deconvs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((256, 4, 4), (64, 1, 1)), min_length=1)
     grid_relu: bool = True
     sigmoid: bool = False  # on the pixels
     vector_hidden: PositiveInt = 128
@@ -162,35 +162,13 @@ class Upsample(nn.Module):
         super().__init__()
         self.stride, self.tiled = stride, kernel == stride
         self.layer = (
-            nn.Linear(inputs, kernel**2 * outputs) if self.tiled else nn.ConvTranspose2d(inputs, outputs, kernel, stride)
+            nn.Linear(inputs, kernel**2 * outputs)
+            if self.tiled
+            else nn.ConvTranspose2d(inputs, outputs, kernel, stride)
         )
 
     def forward(self, x: Tensor) -> Tensor:
         return from_patches(self.layer(x), self.stride) if self.tiled else convolve(self.layer, x)
-
-
-def to_patches(x: Tensor, side: int) -> Tensor:
-    """(..., H, W, C) to (..., H / side, W / side, side² C). Zeros fill the last patches."""
-    if side == 1:
-        return x
-    *lead, height, width, channels = x.shape
-    if height % side or width % side:
-        x = F.pad(x, (0, 0, 0, -width % side, 0, -height % side))
-    return _swap_rows(x.reshape(*lead, math.ceil(height / side), side, math.ceil(width / side), side * channels))
-
-
-def from_patches(x: Tensor, side: int) -> Tensor:
-    if side == 1:
-        return x
-    *lead, rows, columns, _ = x.shape
-    return _swap_rows(x.unflatten(-1, (side, -1))).reshape(*lead, rows * side, columns * side, -1)
-
-
-def _swap_rows(x: Tensor) -> Tensor:
-    """(..., M, N, R) to (..., N, M R). Whole words copy several times faster than bytes."""
-    words = x.contiguous().view(torch.int32) if x.dtype == torch.uint8 and x.shape[-1] % 4 == 0 else x
-    swapped = words.transpose(-3, -2).contiguous().flatten(-2)
-    return swapped if words is x else swapped.view(torch.uint8)
 
 
 def squared_error(predicted: Tensors, target: Tensors, image_weight: float) -> Tensor:

@@ -20,7 +20,7 @@ _TWO_DEVIATIONS = 0.9545  # the mass of a normal within them
 
 class BitsSettings(Settings):
     bytes: PositiveInt = 2
-    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((32, 4, 4),), min_length=1)
+    convs: tuple[tuple[PositiveInt, PositiveInt, PositiveInt], ...] = Field(((32, 2, 2),), min_length=1)
     units: PositiveInt = 64  # of the LSTM
     dropout: Share = 0.0
 

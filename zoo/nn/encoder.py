@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from zoo.batch import Tensors
 from zoo.errors import ZooError
+from zoo.nn.maps import convolve
 from zoo.settings import Settings
 
 
@@ -61,10 +62,10 @@ class ConvStack(nn.Module):
         self.differences = settings.differences
 
     def forward(self, pixels: Tensor) -> Tensor:
-        x = F.relu(self._first_layer(pixels))
+        x = F.relu(self._first_layer(pixels)).movedim(1, 3)  # the order in memory, so flattening copies nothing
         for conv in self.rest:
-            x = F.relu(conv(x))
-        return x.permute(0, 2, 3, 1)  # the order in memory, so flattening copies nothing
+            x = F.relu(convolve(conv, x))
+        return x
 
     def _first_layer(self, pixels: Tensor) -> Tensor:
         """`self.first` on the scaled frames as channels, without rearranging pixels where that can be avoided."""
@@ -74,6 +75,9 @@ class ConvStack(nn.Module):
         if self.differences:  # differencing is linear, so it is done to the kernel and costs nothing
             changes, last = weight[:, :-1], weight[:, -1:]
             weight = torch.cat([torch.zeros_like(last), changes], 1) + torch.cat([-changes, last], 1)
+        if kernel == stride == 1:
+            x = pixels.permute(0, 2, 3, 1, 4).flatten(3)
+            return F.linear(x * (1 / 255) - self.offset, weight.flatten(1), self.first.bias).movedim(3, 1)
         if kernel % stride or width % stride:
             x = pixels.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
             return F.conv2d(x * (1 / 255) - self.offset, weight.flatten(1, 2), self.first.bias, stride)

@@ -1,11 +1,43 @@
 """Layers on feature maps (B, H, W, C)."""
 
+import math
+
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 
 def convolve(conv: nn.Module, x: Tensor) -> Tensor:
+    """Where the patches of a convolution do not overlap it is one matrix product, which is several times faster."""
+    if isinstance(conv, nn.Conv2d) and conv.kernel_size == conv.stride and conv.padding == (0, 0):
+        side = conv.stride[0]
+        patches = to_patches(x[:, : x.shape[1] // side * side, : x.shape[2] // side * side], side)
+        return F.linear(patches, conv.weight.movedim(1, 3).flatten(1), conv.bias)
     return conv(x.movedim(3, 1)).movedim(1, 3)
+
+
+def to_patches(x: Tensor, side: int) -> Tensor:
+    """(..., H, W, C) to (..., H / side, W / side, side² C). Zeros fill the last patches."""
+    if side == 1:
+        return x
+    *lead, height, width, channels = x.shape
+    if height % side or width % side:
+        x = F.pad(x, (0, 0, 0, -width % side, 0, -height % side))
+    return _swap_rows(x.reshape(*lead, math.ceil(height / side), side, math.ceil(width / side), side * channels))
+
+
+def from_patches(x: Tensor, side: int) -> Tensor:
+    if side == 1:
+        return x
+    *lead, rows, columns, _ = x.shape
+    return _swap_rows(x.unflatten(-1, (side, -1))).reshape(*lead, rows * side, columns * side, -1)
+
+
+def _swap_rows(x: Tensor) -> Tensor:
+    """(..., M, N, R) to (..., N, M R). Whole words copy several times faster than bytes."""
+    words = x.contiguous().view(torch.int32) if x.dtype == torch.uint8 and x.shape[-1] % 4 == 0 else x
+    swapped = words.transpose(-3, -2).contiguous().flatten(-2)
+    return swapped if words is x else swapped.view(torch.uint8)
 
 
 class Film(nn.Module):

@@ -81,10 +81,16 @@ class MDNRNN(nn.Module):
     def forecast(self, state: Tensor, z: Tensor) -> Forecast:
         mixture, end, reward = self.head(state[..., self.settings.units :]).float().split(self.outputs, -1)
         logits, means, log_stds = mixture.unflatten(-1, (3, self.settings.components, -1)).unbind(-3)
-        return Forecast(logits, means if self.carry is None else means + self.carry * z[..., None, :], log_stds, end, reward)
+        return Forecast(
+            logits, means if self.carry is None else means + self.carry * z[..., None, :], log_stds, end, reward
+        )
 
     def reward(self, forecast: Forecast) -> Tensor:
-        return self.scalar.mean(forecast.reward) if self.settings.reward_bins else torch.ones_like(forecast.means[..., 0, 0])
+        return (
+            self.scalar.mean(forecast.reward)
+            if self.settings.reward_bins
+            else torch.ones_like(forecast.means[..., 0, 0])
+        )
 
     @compilable
     def losses(self, states: Tensor, z: Tensor, reward: Tensor, terminal: Tensor, real: Tensor) -> Tensors:

@@ -12,13 +12,17 @@ from zoo.nn.layers import glorot
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
+_WIDEST = 4.0  # a log-variance far above the prior's; one wild frame could otherwise wreck the optimiser's moments
+
 
 class VAESettings(Settings):
-    encoder: EmbedderSettings = EmbedderSettings(convs=((48, 1, 1), (96, 2, 2), (128, 2, 2)))
-    decoder: DecoderSettings = DecoderSettings(deconvs=((128, 2, 2), (96, 2, 2), (48, 1, 1)))
+    encoder: EmbedderSettings = EmbedderSettings()
+    decoder: DecoderSettings = DecoderSettings()
     latents: PositiveInt = 32
     free_nats: NonNegativeFloat = 0.5  # for each latent; the floor is on a frame's sum
-    image_weight: PositiveFloat = 0.05  # a standardised image has thousands of values of unit variance
+    # Each frame's error counts through its logarithm, times this, so that rare wild frames cannot drown out small
+    # things in the quiet ones. None: the plain sum of squares.
+    log_error_weight: PositiveFloat | None = 200.0
 
 
 class VAE(nn.Module):
@@ -53,7 +57,9 @@ class VAE(nn.Module):
     def _losses(self, folded: Tensors, noise: Tensor) -> Tensors:
         s, (mean, log_variance) = self.settings, self._moments(folded)
         newest = self.encoder.units({name: x[:, -1] for name, x in folded.items()})
-        error = squared_error(self.decoder(mean + (log_variance / 2).exp() * noise), newest, s.image_weight)
+        error = squared_error(self.decoder(mean + (log_variance / 2).exp() * noise), newest, 1)
+        if s.log_error_weight:
+            error = s.log_error_weight * error.log1p()
         kl = 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum(-1)
         return {"reconstruction": error.mean(), "kl": kl.clamp(min=s.free_nats * s.latents).mean()}
 
@@ -62,7 +68,8 @@ class VAE(nn.Module):
         return self._moments(folded)
 
     def _moments(self, folded: Tensors) -> tuple[Tensor, ...]:
-        return self.head(self.encoder.embed(folded)).float().chunk(2, -1)
+        mean, log_variance = self.head(self.encoder.embed(folded)).float().chunk(2, -1)
+        return mean, log_variance.clamp(max=_WIDEST)
 
 
 def _sample(mean: Tensor, log_variance: Tensor, generator: Generator | None) -> Tensor:

@@ -14,12 +14,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 
 from zoo.batch import Tensors
-from zoo.nn.autoencoder import Background, from_patches, to_patches
+from zoo.nn.autoencoder import Background
 from zoo.nn.bits import BitsSettings, Inference, Predictor, discretise
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import Scalar
 from zoo.nn.layers import dense, silence
-from zoo.nn.maps import Film, Positions, convolve
+from zoo.nn.maps import Film, Positions, convolve, from_patches, to_patches
 from zoo.settings import Settings, Share
 
 
@@ -27,7 +27,7 @@ class VideoSettings(Settings):
     patch: PositiveInt = 4  # the network's pixel is a square of the image's
     background: bool = True  # standardise by the running background; false: each frame by itself
     recurrent: NonNegativeInt = 0  # channels of a state that reads one frame at a time; 0 reads the whole stack
-    channels: tuple[PositiveInt, ...] = Field((32, 48, 64), min_length=2)  # at full size, and after each halving
+    channels: tuple[PositiveInt, ...] = Field((64, 80), min_length=2)  # at full size, and after each halving
     action_embedding: PositiveInt = 32
     bits: BitsSettings = BitsSettings()
     dropout: Share = 0.0
@@ -146,7 +146,9 @@ class VideoModel(nn.Module):
 
         with torch.no_grad():
             predicted = self.predictor.sample(x.flatten(1), torch.rand_like(values[:, : s.bits.bytes]))
-        bits = torch.where(torch.rand_like(values) < ramps.predicted_bits, predicted, discretise(values, ramps.hard_bits))
+        bits = torch.where(
+            torch.rand_like(values) < ramps.predicted_bits, predicted, discretise(values, ramps.hard_bits)
+        )
         told = torch.rand_like(reward) < ramps.any_bits
         x = torch.where(told[:, None, None, None], self.bits_film(x, bits), x)
 

@@ -16,7 +16,7 @@ from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 
 class ReconstructionSettings(ObjectiveSettings):
     decoder: DecoderSettings = DecoderSettings()
-    image_weight: NonNegativeFloat = 0.02  # a standardised image has thousands of values of unit variance
+    image_weight: NonNegativeFloat = 0.03  # a standardised image has thousands of values of unit variance
     lr: PositiveFloat = 1e-3
     shapes_state: bool = True  # false: the decoder only shows what the state holds
 

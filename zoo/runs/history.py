@@ -76,12 +76,18 @@ class History(Callback, Logger):
 
     def state_dict(self) -> dict[str, Any]:
         self.seconds = time.monotonic() - self._started
-        return {"rows": [(steps, row) for (steps, _), row in self._rows.items()], "segments": self.segments, "seconds": self.seconds}
+        return {
+            "rows": [(steps, row) for (steps, _), row in self._rows.items()],
+            "segments": self.segments,
+            "seconds": self.seconds,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.segments, self.seconds = state_dict["segments"], state_dict["seconds"]
         rows = state_dict["rows"]  # format 1 has one row for each count of steps
-        self._rows = {(steps, row.get("updates", 0)): row for steps, row in (rows.items() if isinstance(rows, dict) else rows)}
+        self._rows = {
+            (steps, row.get("updates", 0)): row for steps, row in (rows.items() if isinstance(rows, dict) else rows)
+        }
 
     def _write(self, new: Mapping[Moment, Mapping[str, float]]) -> None:
         assert self._events is not None

@@ -32,7 +32,9 @@ class Rehearsal:
         longest = max(request.length for phase in self._kinds for request in phase.requests.values())
         with ExitStack() as stack:
             envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
-            self._replay = Replay(experiment.spaces, 2 * (_DECISIONS + longest + experiment.spaces.frames + 2), len(envs))
+            self._replay = Replay(
+                experiment.spaces, 2 * (_DECISIONS + longest + experiment.spaces.frames + 2), len(envs)
+            )
             collector = Collector(envs, self._replay, method.player(0), experiment.seed, "rehearsal")
 
             def step() -> None:
@@ -44,7 +46,9 @@ class Rehearsal:
 
     def phase_seconds(self, phase: Phase) -> float:
         share = _COMPILED_SHARE if self._machine.compiled else 1
-        return phase.updates * self._update_seconds.get(phase.name, 0) * share + phase.decisions * self._decision_seconds
+        return (
+            phase.updates * self._update_seconds.get(phase.name, 0) * share + phase.decisions * self._decision_seconds
+        )
 
     def seconds(self, share_left: float) -> float:
         """An estimate for the rest of the run, with its evaluation."""
@@ -70,9 +74,13 @@ class Rehearsal:
     def _update(self, phase: Phase, count: int) -> None:
         method, rng = self._method, np.random.default_rng(0)
         for _ in range(count):
-            batches = {name: make_sampler(self._replay, request).sample(rng) for name, request in phase.requests.items()}
+            batches = {
+                name: make_sampler(self._replay, request).sample(rng) for name, request in phase.requests.items()
+            }
             with self._machine.autocast():
-                update = method.update(phase.name, {k: b.to(method.device) for k, b in batches.items()}, self._optimizers)
+                update = method.update(
+                    phase.name, {k: b.to(method.device) for k, b in batches.items()}, self._optimizers
+                )
             method.updates += 1
         for value in update.metrics.values():
             value.item()  # wait for the device

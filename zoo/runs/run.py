@@ -56,7 +56,9 @@ def run(
                 return None
             loggers = make_loggers()
             with folder.locked():
-                folder.check(settings, training.method.extendable)  # again: another process may have been here meanwhile
+                folder.check(
+                    settings, training.method.extendable
+                )  # again: another process may have been here meanwhile
                 if not (finished := folder.finished_at(experiment.steps)):
                     training.announce()
                     training.finish(loggers)
