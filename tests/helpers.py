@@ -1,10 +1,13 @@
 """Small agents, trained under a plain Lightning Trainer as a user's would be."""
 
 import torch
+import yaml
 from pytorch_lightning import Trainer
 
 from zoo.data import ReplayDataModule
+from zoo.files import BUNDLED
 from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
+from zoo.recipes import resolve
 from zoo.settings import merge
 
 TOYS = {"rainbow": "toys:Seek-v0", "sac": "toys:SeekContinuous-v0"}
@@ -97,6 +100,25 @@ def first_batches(agent, data):
     batches = next(tick.batches for tick in data.ticks() if tick.batches)
     data.teardown("fit")
     return batches
+
+
+def experiment(model, env, recipe, **settings):
+    def read(name):
+        return yaml.safe_load((BUNDLED / "configs" / name).read_text())
+
+    config = {"model": read(f"model/{model}.yaml"), "env": {"name": env}, "recipe": read(f"recipe/{recipe}.yaml")}
+    return resolve(config | settings)[0]
+
+
+def batches_by_phase(agent, data):
+    """The first batches of each kind of phase, collected without any learning."""
+    data.attach(agent)
+    found = {}
+    for tick in data.ticks():
+        if tick.batches:
+            found.setdefault(tick.phase, tick.batches)
+    data.teardown("fit")
+    return found
 
 
 def same_weights(one, other):

@@ -13,7 +13,7 @@ from helpers import toy_data
 import zoo
 from zoo.data import Atari100kDataModule, DMControlDataModule
 from zoo.envs import env_spec
-from zoo.envs.names import ATARI_GAMES, DMC_TASKS
+from zoo.envs.names import ATARI_GAMES, DMC_SIBLINGS, DMC_TASKS
 from zoo.errors import ZooError
 from zoo.seeding import episode_seed
 
@@ -97,6 +97,65 @@ def test_depth_is_an_extra_and_no_observation():
     assert 0.5 < info["extras"]["depth"].min() < 5 < info["extras"]["depth"].max() <= 20
 
 
+@pytest.mark.parametrize("domain", DMC_SIBLINGS)
+def test_a_sibling_tasks_reward_is_what_that_task_would_have_paid(domain):
+    task, *others = DMC_SIBLINGS[domain]
+    with closing(zoo.make_env({"name": f"dmc_{domain}_{task}", "other_tasks": others, "action_repeat": 1})) as env:
+        env.reset(seed=0)
+        extras, physics = env.step(env.action_space.high / 2)[4]["extras"], env.simulator._env.physics
+        for other in others:
+            with closing(zoo.make_env(f"dmc_{domain}_{other}")) as sibling:
+                real = sibling.simulator._env
+                assert np.array_equal(real.physics.model.geom_size, physics.model.geom_size)
+                real.physics.set_state(physics.get_state())
+                real.physics.set_control(physics.control())
+                real.physics.forward()
+                assert extras[f"reward/{other}"] == pytest.approx(real.task.get_reward(real.physics), abs=1e-6)
+
+
+def test_supersampling_averages_a_larger_picture():
+    small, large = (
+        roll({"name": "dmc_cartpole"} | size, 0, 0)[0][0]["image"][0] for size in ({"size": 32, "supersample": 2}, {})
+    )
+    assert np.abs(small - large.reshape(32, 2, 32, 2, 3).mean((1, 3))).max() <= 1
+
+
+def test_take_cover_pays_for_each_tic_until_death_and_leaves_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = roll("doom_take_cover", 0, 1000)
+    assert {step[1] for step in steps[1:-1]} == {4}
+    assert steps[-1][2:4] == (True, False)
+    assert not list(tmp_path.iterdir())
+
+
+def test_take_covers_scalar_action_is_its_three_moves():
+    def after(action, **spec):
+        with closing(zoo.make_env({"name": "doom_take_cover"} | spec)) as env:
+            env.reset(seed=0)
+            return [env.step(action) for _ in range(5)][-1][0]["image"].tobytes()
+
+    moves = [after(move) for move in range(3)]
+    assert len(set(moves)) == 3
+    assert [after([value], scalar_action=True) for value in (-0.4, 0.3, 0.4)] == moves
+
+
+def test_car_racing_pays_as_gymnasiums_does():
+    theirs, ours = gym.make("CarRacing-v3"), zoo.make_env("car_racing")
+    theirs.reset(seed=3), ours.reset(seed=3)
+    expected = sum(theirs.step(np.array([0, 1, 0], np.float32))[1] for _ in range(40))
+    assert sum(ours.step([0, 1, -0.5])[1] for _ in range(10)) == pytest.approx(expected)
+    assert expected > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "extra"), [("car_racing", "Box2D", "car"), ("doom_take_cover", "vizdoom", "doom")]
+)
+def test_a_missing_extra_is_named_with_its_install_command(name, module, extra, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ZooError, match=rf'pip install -e ".\[{extra}\]"'):
+        zoo.make_env(name)
+
+
 def test_an_atari_episode_is_a_whole_game_with_raw_rewards():
     steps = roll("atari_ms_pacman", 0, 5000)
     assert sum(info["life_lost"] for *_, info in steps) == 3
@@ -114,7 +173,9 @@ def test_atari_skips_four_frames_and_has_a_minimal_action_set_and_no_sticky_acti
     assert recorded.items() <= env_spec("atari_pong").protocol().items()
 
 
-@pytest.mark.parametrize("name", ["atari_ms_pacman", "atari_kung_fu_master", "dmc_reacher"])
+@pytest.mark.parametrize(
+    "name", ["atari_ms_pacman", "atari_kung_fu_master", "dmc_reacher", "doom_take_cover", "car_racing"]
+)
 def test_a_seed_and_the_actions_fix_an_episode_whatever_came_before(name):
     def episode(env, seed):
         env.action_space.seed(0)
@@ -127,7 +188,7 @@ def test_a_seed_and_the_actions_fix_an_episode_whatever_came_before(name):
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize("name", ["atari_ms_pacman", "dmc_cartpole"])
+@pytest.mark.parametrize("name", ["atari_ms_pacman", "dmc_cartpole", "doom_take_cover"])
 def test_a_video_shows_the_episode_that_was_scored(name):
     spec = env_spec(name)
     assert [step[1] for step in roll(spec, 3, 100)] == [step[1] for step in roll(spec.for_video(), 3, 100)]

@@ -6,16 +6,27 @@ from helpers import MODEL_BASED, SMALL_PPO, fit, small_model_based, toy_data
 
 import zoo
 from zoo.callbacks import Evaluation
+from zoo.data.collector import Collector
+from zoo.data.replay import Replay
+from zoo.data.samplers import make_sampler
 from zoo.methods import Dreamer, ModelFree, WorldModels
 
 ENVS = ["toys:Slide-v0", "toys:SlideContinuous-v0"]
 
 
 def learn(method, env, settings=None, steps=600):
-    data, evaluation = toy_data(env, steps), Evaluation(episodes=10, held_out_decisions=200)
+    data, evaluation = toy_data(env, steps), Evaluation(episodes=10, held_out_decisions=0)
     agent = small_model_based(method, data, settings)
     fit(agent, data, evaluation)
     return agent, evaluation
+
+
+def random_play(agent, env):
+    replay = Replay(agent.spaces, 300)
+    Collector([zoo.make_env({"name": "gym", "id": env, "frames": 1})], replay, None, 0, "test").collect_until(
+        200, "random"
+    )
+    return {k: make_sampler(replay, r).sample(np.random.default_rng(0)) for k, r in agent.held_out_requests().items()}
 
 
 @pytest.mark.parametrize("env", ENVS)
@@ -23,7 +34,7 @@ def learn(method, env, settings=None, steps=600):
 def test_the_optimum_is_reached_and_predictions_follow_the_actions(method, env):
     agent, evaluation = learn(method, env)
     assert evaluation.score > 0.8
-    errors = evaluation.held_out
+    errors = agent.held_out_metrics(random_play(agent, env), 0)  # its own play soon stands still
     assert 2 * errors["open_loop/model"] < min(errors["open_loop/last_frame"], errors["open_loop/shuffled_actions"])
 
     real = zoo.make_env({"name": "gym", "id": env, "frames": 1}, seed=0)
@@ -69,7 +80,7 @@ def test_ppo_reaches_the_optimum(env):
 def test_ppos_values_bootstrap_through_a_time_limit_and_stop_at_a_terminal_state(ending, value):
     # 2.62 is the mean of the discounted returns from the five steps.
     data = toy_data(f"toys:Treadmill{ending}-v0", 6000)
-    agent = ModelFree(data.spaces, "ppo", SMALL_PPO | {"rollout": 16, "lr": 1e-2, "mix": 1})
+    agent = ModelFree(data.spaces, "ppo", SMALL_PPO | {"rollout": 16, "lr": 1e-3, "mix": 1})
     fit(agent, data)
     assert agent.backbone._outputs(agent.encode({"observation": np.ones((1, 1))}))[1].item() == pytest.approx(
         value, abs=0.3

@@ -217,3 +217,16 @@ def test_100k_atari_steps_fit_in_a_gigabyte_at_the_papers_size():
 def test_a_replay_too_large_for_the_memory_is_refused_at_the_start():
     with pytest.raises(ZooError, match=r"needs .* GB .* replay_capacity"):
         toy_data("toys:Seek-v0", 10**11).attach(Watcher(Request(8, 2)))
+
+
+@pytest.mark.parametrize(
+    ("request_", "starts"),
+    [
+        (Request(300, 4, "whole"), {1, 2, 9, 10, 11}),
+        (Request(300, 4, "opening"), {1, 6, 9}),
+        (Request(300, 1, recent=3), {11, 12, 13}),
+    ],
+)
+def test_whole_opening_and_recent_windows_start_where_they_say(request_, starts):
+    batch = make_sampler(filled([4, 2, 5], 50), request_).sample(np.random.default_rng(0))
+    assert set(batch.action[0].tolist()) == starts

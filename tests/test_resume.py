@@ -58,6 +58,40 @@ def test_a_run_stopped_by_each_signal_in_turn_equals_an_unbroken_one(cli, at_upd
     assert outcome("broken") == outcome("whole")
 
 
+@pytest.mark.parametrize(
+    ("settings", "stops"),
+    [
+        ("model=dreamer", [0, 11]),
+        ("model=plan2explore", [5, 21]),  # exploring, and few-shot
+        ("model=world_models", [2, 7, 12, 14, 27]),  # V, M, C, between two rounds, and C again
+        (
+            "model=world_models world_models.controller.trains_in=real world_models.controller.trial_share=0.7 "
+            "world_models.controller.rollouts=1 world_models.controller.diagonal=false",
+            [13, 33, 47],
+        ),
+        ("model=simple simple.model.dropout=0.1 simple.model.recurrent=4", [2, 7, 10, 14]),  # model, PPO, real play
+        ("model=ppo", [1, 4]),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)
+def test_a_run_stopped_in_each_phase_equals_an_unbroken_one(cli, at_update, settings, stops):
+    command = f"{TOY} {settings}"
+    assert cli(command, "run_dir=whole").code == 0
+    for update in stops:
+        at_update(update, send(signal.SIGTERM))
+        assert cli(command, "run_dir=broken").code == 128 + signal.SIGTERM
+    assert cli(command, "run_dir=broken").code == 0
+    assert outcome("broken") == outcome("whole")
+
+
+@pytest.mark.parametrize("model", ["plan2explore", "world_models", "simple"])
+def test_a_run_whose_phases_are_shares_of_the_budget_refuses_a_larger_one(cli, model):
+    cli(TOY, f"model={model}", "run_dir=run")
+    before = snapshot(Path("run"))
+    assert "cannot be extended" in cli(TOY.replace("120", "200"), f"model={model}", "run_dir=run").err
+    assert snapshot(Path("run")) == before
+
+
 def test_a_killed_run_equals_an_unbroken_one_and_a_live_one_is_locked(cli):
     command = f"{TOY} steps=240"
     line = [sys.executable, "-c", "import zoo.cli; zoo.cli.main()", *command.split()]

@@ -11,12 +11,11 @@ import safetensors.torch
 import torch
 import yaml
 from helpers import TOYS, fit, small, toy_data
+from helpers import experiment as build
 
 import zoo
 from zoo.errors import ZooError
-from zoo.files import BUNDLED
 from zoo.methods import CURL
-from zoo.recipes import resolve
 from zoo.runs.weights import save
 from zoo.settings import flatten
 
@@ -85,26 +84,22 @@ def test_no_name_in_a_file_is_imported(saved, tmp_path, monkeypatch):
     assert "planted" not in sys.modules
 
 
-def build(env, recipe):
-    def read(name):
-        return yaml.safe_load((BUNDLED / "configs" / name).read_text())
-
-    return resolve({"model": read("model/curl.yaml"), "env": {"name": env}, "recipe": read(f"recipe/{recipe}.yaml")})[0]
-
-
 @pytest.mark.parametrize("env", ["dmc_cheetah", "atari_battle_zone"])  # the game with the most actions
-def test_a_fast_agent_fits_a_checkpoint_of_2_mb(env, tmp_path):
-    experiment, path = build(env, "fast"), tmp_path / "half.safetensors"
+@pytest.mark.parametrize(
+    ("model", "megabytes"), [("curl", 2), ("dreamer", 3), ("plan2explore", 3), ("world_models", 3), ("simple", 3)]
+)
+def test_a_fast_agent_fits_a_shipped_checkpoint(model, megabytes, env, tmp_path):
+    experiment, path = build(model, env, "fast"), tmp_path / "half.safetensors"
     agent = experiment.build_method()
     save(agent, experiment.env, path, half=True)
-    assert path.stat().st_size < 2 * 2**20
+    assert path.stat().st_size < megabytes * 2**20
     obs, _ = zoo.make_env(experiment.env, seed=0).reset()
     torch.testing.assert_close(zoo.load(path).encode(obs), agent.encode(obs), atol=0.01, rtol=0)
 
 
 @pytest.mark.parametrize(("env", "features"), [("dmc_cheetah", 39_200), ("atari_pong", 576)])
 def test_the_paper_recipe_has_the_papers_encoder(env, features):
-    assert build(env, "paper").build_method().backbone.encoder.features == features
+    assert build("curl", env, "paper").build_method().backbone.encoder.features == features
 
 
 @pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}")

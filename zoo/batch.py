@@ -57,11 +57,14 @@ class Batch(NamedTuple):
     def observation(self, k: int) -> Tensors:
         return {name: stacks[k] for name, stacks in self.obs.items()}
 
-    def to(self, device: torch.device) -> "Batch":
-        def move(value: Any) -> Any:
-            return {k: move(v) for k, v in value.items()} if isinstance(value, dict) else value.to(device)
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        def changed(value: Any) -> Any:
+            return {name: change(x) for name, x in value.items()} if isinstance(value, dict) else change(value)
 
-        return Batch(*map(move, self))
+        return Batch(*map(changed, self))
+
+    def to(self, device: torch.device) -> "Batch":
+        return self.map(lambda x: x.to(device))
 
 
 @dataclass(frozen=True)

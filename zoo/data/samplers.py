@@ -196,7 +196,8 @@ class Whole(_Weighted):
         return np.where(valid[-1], 0, -1)
 
     def _admit(self, time: np.ndarray, stream: np.ndarray) -> None:
-        kind = self._classify(*self.replay.window(time, stream, self.request.length, cross=False), stream)
+        window, valid = self.replay.window(time, stream, self.request.length, cross=False)
+        kind = self._classify(window, valid, stream)
         for index, table in enumerate(self._tables):
             table.set(self.replay.slot(time, stream)[kind == index], 1)
 

@@ -157,7 +157,9 @@ def from_unit_range(action: np.ndarray, low: np.ndarray, high: np.ndarray) -> np
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
     """(H, W, C) by averaging areas."""
     parts = [image] if image.shape[-1] == 3 else image.transpose(2, 0, 1)
-    return np.dstack([Image.fromarray(part).resize((width, height), Image.Resampling.BOX) for part in parts])
+    return np.dstack(
+        [np.asarray(Image.fromarray(part).resize((width, height), Image.Resampling.BOX)) for part in parts]
+    )
 
 
 def extra(module: str, name: str) -> ModuleType:

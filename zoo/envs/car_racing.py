@@ -51,7 +51,8 @@ class _CarRacing(Simulator):
         self._spec, self._steps = spec, 0
         self._env: Any = CarRacing()
         # Drawing is nearly all of a step's cost, so it is done only for the frames that the agent sees.
-        self._draw, self._env._render = self._env._render, lambda mode: None
+        self._draw = self._env._render
+        vars(self._env)["_render"] = lambda mode: None
         self.spaces = Spaces(images={"image": (spec.size, spec.size, 3)}, frames=spec.frames, actions=3, discrete=False)
 
     def reset(self, seed: int) -> Outcome:

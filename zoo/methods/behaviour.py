@@ -140,7 +140,7 @@ class Behaviour(nn.Module):
             steps.append(self._step(model, state, *draws))
             state = steps[-1][0]
         states, actions, samples, stats = zip(*steps, strict=True)
-        return Dream(*map(torch.stack, ([start, *states], actions, samples, stats)))
+        return Dream(*map(torch.stack, ((start, *states), actions, samples, stats)))
 
     @compilable
     def _step(self, model: RSSM, state: Tensor, action_noise: Tensor, latent_noise: Tensor) -> tuple[Tensor, ...]:

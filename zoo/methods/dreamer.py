@@ -140,7 +140,7 @@ class Dreamer(ModelBased):
 
     def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
         s = self.settings
-        world = {"world": [adam(self._world, s.lr, eps=s.adam_eps)]}
+        world: dict[str, list[Optimizer]] = {"world": [adam(self._world, s.lr, eps=s.adam_eps)]}
         return world | self._task_optimizers("task", self.task) | self.objectives.optimizers()
 
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
@@ -243,7 +243,8 @@ class Dreamer(ModelBased):
         first = torch.zeros(seen, size, dtype=torch.bool, device=self.device)
         states = [self._filter(obs, action[:seen], first, generator)[1].states[-1]]
         for taken in action[seen:]:
-            states.append(self.rssm.imagine(states[-1], taken, generator and self.rssm.latent.noise(generator, size)))
+            noise = self.rssm.latent.noise(generator, size) if generator else None
+            states.append(self.rssm.imagine(states[-1], taken, noise))
         return torch.stack(states[1:])
 
     def _filter(

@@ -12,7 +12,7 @@ from zoo.batch import OPEN_LOOP, Arrays, Batch, Request, Tensors
 from zoo.errors import ZooError
 from zoo.methods.base import Method
 from zoo.nn.distributions import one_hot
-from zoo.settings import Settings
+from zoo.settings import Settings as AnySettings
 from zoo.spaces import Spaces
 
 CONTEXT, HORIZON = 5, 15  # rows seen, and rows predicted, in the open-loop test
@@ -32,7 +32,7 @@ class ModelBased(Method):
     """`settings` are the method's own. The defaults are the `fast` recipe."""
 
     name: ClassVar[str]
-    Settings: ClassVar[type[Settings]]
+    Settings: ClassVar[type[AnySettings]]
 
     def __init__(self, spaces: Spaces | Mapping[str, Any], settings: Mapping[str, Any] | None, seed: int) -> None:
         super().__init__(spaces, seed)
@@ -42,7 +42,7 @@ class ModelBased(Method):
         )
 
     @classmethod
-    def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
+    def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[AnySettings]]:
         if backbone not in ("auto", cls.name):
             raise ZooError(f"{cls.name} is a learner of its own, and takes no backbone. Leave model.backbone out.")
         return cls.name, cls.Settings

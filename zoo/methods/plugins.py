@@ -16,7 +16,9 @@ class Plugins(nn.ModuleDict):
     """`parts` holds them by their short names. Each draws from a stream of its own."""
 
     def __init__(self, method: Method, host: Host, objectives: Mapping[str, Mapping[str, Any]] | None) -> None:
-        wanted: dict[str, Mapping[str, Any]] = {name: {} for name in method.own_objectives} | dict(objectives or {})
+        wanted: dict[str, Mapping[str, Any]] = {name: {} for name in method.own_objectives or ()} | dict(
+            objectives or {}
+        )
         parts: dict[str, Objective] = {}
         for name, values in wanted.items():
             plugin, short = objective_class(name), short_name(name)

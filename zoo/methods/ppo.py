@@ -4,6 +4,7 @@ One update is one iteration: several epochs of clipped steps on the newest rollo
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -83,21 +84,15 @@ class PPO(Backbone):
 
     def minibatches(self, batch: Batch, generator: Generator) -> Iterator[Batch]:
         """Shuffled transitions, as windows of two rows. Their extras hold what the policy made of them at first."""
-        steps, streams = batch.reward[1:].shape
-        targets = self._targets(batch)
-        real = ~batch.last[:-1]  # an episode's end does not lead to the next one's start
-        size = min(self.settings.batch_size, steps * streams)
+        targets, real = self._targets(batch), ~batch.last[:-1]  # an episode's end does not lead to the next one's start
+        size = min(self.settings.batch_size, real.numel())
         for _ in range(self.settings.epochs):
-            order = torch.randperm(steps * streams, generator=generator, device=generator.device)
-            for start in order[: len(order) // size * size].view(-1, size):
-
-                def take(x: Tensor, rows: Tensor = torch.cat([start, start + streams])) -> Tensor:  # noqa: B008
-                    return x.flatten(0, 1).index_select(0, rows).unflatten(0, (-1, size))
-
-                flags = map(take, (batch.action, batch.reward, batch.first, batch.last, batch.terminal, batch.valid))
-                extras = {k: take(x) for k, x in batch.extras.items()} | {k: take(x, start) for k, x in targets.items()}
-                obs = {name: take(x) for name, x in batch.obs.items()}
-                yield Batch(obs, *flags, weight=take(real, start)[0].float(), extras=extras)  # type: ignore[misc]
+            order = torch.randperm(real.numel(), generator=generator, device=generator.device)
+            for chosen in order[: len(order) // size * size].view(-1, size):
+                pairs = torch.stack([chosen, chosen + real.shape[1]])
+                windows = batch._replace(weight=batch.reward).map(partial(_take, pairs))
+                extras = windows.extras | {name: _take(chosen, x) for name, x in targets.items()}
+                yield windows._replace(weight=_take(chosen, real).float(), extras=extras)
 
     def loss(self, batch: Batch, generator: Generator) -> Forward:
         obs = self.view(batch.observation(0), generator)
@@ -107,7 +102,7 @@ class PPO(Backbone):
     @compilable
     def clipped_loss(self, obs: Tensors, batch: Batch) -> tuple[Tensor, Tensor, Tensors]:
         s, features = self.settings, self.encoder(obs)
-        old_log_prob, advantage, returns = (batch.extras[name][0] for name in ("log_prob", "advantage", "return"))
+        old_log_prob, advantage, returns = (batch.extras[name] for name in ("log_prob", "advantage", "return"))
         stats, value = self._outputs(features)
         ratio = (self._log_prob(stats, batch.action[1]) - old_log_prob).exp()
         terms = {
@@ -168,6 +163,11 @@ class PPO(Backbone):
 
     def _log_prob(self, stats: Tensor, action: Tensor) -> Tensor:
         return self.family.log_prob(stats, one_hot(action, self.spaces.actions) if self.spaces.discrete else action)
+
+
+def _take(index: Tensor, rows: Tensor) -> Tensor:
+    """From (T, B, ...), counted flat."""
+    return rows.flatten(0, 1).index_select(0, index.flatten()).unflatten(0, index.shape)
 
 
 def _moments(x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -136,7 +136,7 @@ class SimPLe(ModelBased):
         state = self.model.begin(stack)
         for taken in action[len(obs[self.image]) :]:
             frame, reward, state = self.model.simulate(
-                stack, state, taken, generator and self._draws(len(stack), generator)
+                stack, state, taken, self._draws(len(stack), generator) if generator else None
             )
             stack = _pushed(stack, frame)
             steps.append((frame, reward))

@@ -55,7 +55,8 @@ class Units(nn.Module):
             name: (math.ceil(height / patch), math.ceil(width / patch), patch**2 * channels)
             for name, (height, width, channels) in self.sizes.items()
         }
-        self.backgrounds = nn.ModuleList([Background(shape) for shape in self.shapes.values() if standardised])
+        self._backgrounds = {name: Background(shape) for name, shape in self.shapes.items() if standardised}
+        self.backgrounds = nn.ModuleList(self._backgrounds.values())
 
     def fold(self, obs: Tensors) -> Tensors:
         """Cut images (..., H, W, C) into patches. Do it outside compiled code, where it is one quick copy."""
@@ -63,7 +64,7 @@ class Units(nn.Module):
 
     def observe(self, obs: Tensors) -> None:
         """Follow the statistics of stacks (B, S, ...)."""
-        for name, background in zip(self.sizes, self.backgrounds, strict=False):
+        for name, background in self._backgrounds.items():
             background.observe(to_patches(obs[name][:, -1], self.patch))
 
     def forward(self, folded: Tensors) -> Tensors:
@@ -81,7 +82,7 @@ class Units(nn.Module):
     def _scales(self) -> dict[str, tuple[Tensor | float, Tensor | float]]:
         if not self.backgrounds:
             return dict.fromkeys(self.sizes, (255 * self.offset, 255.0))
-        return {name: (b.mean, b.variance.sqrt()) for name, b in zip(self.sizes, self.backgrounds, strict=True)}
+        return {name: (b.mean, b.variance.sqrt()) for name, b in self._backgrounds.items()}
 
 
 class EmbedderSettings(EncoderSettings):

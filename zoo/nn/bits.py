@@ -73,7 +73,7 @@ class Predictor(nn.Module):
         self.register_buffer("places", 2 ** torch.arange(8), persistent=False)
 
     def loss(self, features: Tensor, values: Tensor) -> Tensor:
-        """The mean cross-entropy (B,) of the bytes that the signs of `values` spell, each given the true earlier ones."""
+        """The mean cross-entropy (B,) of the bytes that the signs of `values` spell, each given those before it."""
         truth = ((values > 0).unflatten(1, (-1, 8)) * self.places).sum(-1)
         (x, h, c), losses, dropout = self.start(features).float().chunk(3, 1), [], self.settings.dropout
         for byte in truth.unbind(1):

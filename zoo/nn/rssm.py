@@ -3,7 +3,7 @@
 A state is one vector [z, h]: a sampled latent, and the recurrent memory from which its prior is read.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from pydantic import NonNegativeInt, PositiveInt
@@ -85,7 +85,7 @@ class RSSM(nn.Module):
         return torch.cat([self.latent.sample(self.prior_head(h), noise), h], -1)
 
     @compilable
-    def _training_step(self, *row: Tensor) -> tuple[Tensor, Tensor]:
+    def _training_step(self, *row: Any) -> tuple[Tensor, Tensor]:
         """Acting calls `observe` itself, since its batches come in every size."""
         return self.observe(*row)
 

@@ -36,14 +36,14 @@ class VAE(nn.Module):
 
     def encode(self, obs: Tensors, generator: Generator | None) -> Tensor:
         """A sample of z for stacks (B, S, ...), or without a generator its mean."""
-        return _sample(*self._moments(self.encoder.units.fold(obs)), generator)
+        return _sample(self._moments(self.encoder.units.fold(obs)), generator)
 
     @torch.no_grad()
     def encode_rows(self, obs: Tensors, generator: Generator | None) -> Tensor:
         """The same for windows (T, B, S, ...), in a batch's fixed shape."""
         rows = next(iter(obs.values())).shape[:2]
         moments = self._batch_moments(self.encoder.units.fold({name: x.flatten(0, 1) for name, x in obs.items()}))
-        return _sample(*moments, generator).unflatten(0, rows)
+        return _sample(moments, generator).unflatten(0, rows)
 
     def decode(self, z: Tensor) -> Tensors:
         return self.encoder.units.restore(self.decoder(z))
@@ -72,5 +72,6 @@ class VAE(nn.Module):
         return mean, log_variance.clamp(max=_WIDEST)
 
 
-def _sample(mean: Tensor, log_variance: Tensor, generator: Generator | None) -> Tensor:
+def _sample(moments: tuple[Tensor, ...], generator: Generator | None) -> Tensor:
+    mean, log_variance = moments
     return mean if generator is None else mean + (log_variance / 2).exp() * normal(generator, *mean.shape)

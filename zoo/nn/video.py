@@ -57,7 +57,7 @@ class Step(NamedTuple):
 class Down(nn.Module):
     def __init__(self, size: tuple[int, int], inputs: int, outputs: int) -> None:
         super().__init__()
-        self.positions = Positions(*(side + side % 2 for side in size), inputs)  # type: ignore[call-arg]
+        self.positions = Positions(size[0] + size[0] % 2, size[1] + size[1] % 2, inputs)
         self.conv, self.norm = nn.Conv2d(inputs, outputs, 4, 2, 1), nn.LayerNorm(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -103,7 +103,7 @@ class VideoModel(nn.Module):
         self.pixels = nn.Linear(top, values * (256 if s.output == "softmax" else 1))
         self.reward_head, self.scalar = dense(bottom + top, [128], s.reward_bins), Scalar(s.reward_bins, s.reward_limit)
         silence(self.pixels)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def observe(self, frames: Tensor) -> None:
         if self.background is not None:
