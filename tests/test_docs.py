@@ -44,3 +44,10 @@ def test_using_an_agent(cli):
     )
     exec(examples("runs.md")[0], names := {})
     assert names["features"].shape == (names["agent"].backbone.encoder.features,)
+
+
+def test_imagining(cli):
+    folder = "runs/dreamer-dmc_cheetah_run-fast-100000-seed0"
+    cli(f"train model=dreamer recipe=debug video_decisions=0 evaluation.episodes=1 run_dir={folder}")
+    exec(examples("predictions.md")[0], names := {})
+    assert (names["frames"]["image"].shape, names["rewards"].shape) == ((15, 32, 32, 3), (15,))

@@ -16,6 +16,7 @@ from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.nn.compiling import compile_marked
 
 MODELS = [method.name for method in MODEL_BASED]
+DEBUG = "recipe=debug video_decisions=0 evaluation.curve_every=10000"
 SLIDE = "toys:SlideContinuous-v0"
 BRIEF = {
     Dreamer: {},
@@ -66,7 +67,7 @@ def test_the_paper_simple_has_the_papers_sizes_and_loop():
 @pytest.mark.parametrize("model", MODELS)
 def test_a_debug_run_leaves_a_prediction_and_an_agent_that_repeats_its_score(cli, model, env):
     steps = 1000 if env.startswith("dmc") else 100
-    assert cli(f"train model={model} env={env} recipe=debug steps={steps} video_decisions=0 run_dir=run").code == 0
+    assert cli(f"train model={model} env={env} steps={steps} {DEBUG} run_dir=run").code == 0
     result = json.loads(Path("run/result.json").read_text())
     assert json.loads(cli("evaluate run --json --episodes 2").out)["returns"] == result["returns"]
     assert Image.open("run/prediction.png").size == (20 * 34, 6 * 34)
@@ -131,7 +132,7 @@ def test_a_recurrent_agent_forgets_at_an_episodes_start(method):
     agent, _ = prepared(method)
     for tensor in agent.state_dict().values():
         if tensor.is_floating_point() and not tensor.any():
-            tensor.normal_(generator=torch.Generator().manual_seed(0))
+            tensor.normal_(std=0.1, generator=torch.Generator().manual_seed(0))
 
     def second_action(brightness, first):
         player, frames = agent.player(0), np.full((2, 1, 1, 16, 16, 1), 100, np.uint8)
@@ -182,7 +183,7 @@ def test_the_ensemble_trains_no_other_part():
 
 
 def test_one_exploration_run_serves_three_tasks(cli):
-    command = "train model=plan2explore env=dmc_walker env.action_repeat=20 recipe=debug steps=1000 video_decisions=0"
+    command = f"train model=plan2explore env=dmc_walker env.action_repeat=20 steps=1000 {DEBUG}"
     assert cli(command, "env.other_tasks=[stand,run]", "plan2explore.few_shot=0", "run_dir=run").code == 0
     result = json.loads(Path("run/result.json").read_text())
     assert list(result["other_tasks"]) == ["dmc_walker_stand", "dmc_walker_run"]

@@ -52,7 +52,7 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     top = _Top.parse(_only(config, _Top))
     if top.model.method not in METHODS:
         raise unknown("model.method", top.model.method, METHODS)
-    facts = {"model": top.model.name, "env": env_spec(config["env"]).name}
+    facts = {"model": top.model.name, "method": top.model.method, "env": env_spec(config["env"]).name}
     env = env_spec(merge(_presets(top.recipe, facts), config)["env"])
     with closing(make_env(env)) as probe:
         spaces = probe.spaces

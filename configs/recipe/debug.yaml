@@ -32,7 +32,7 @@ recipe:
       simple:
         rounds: 2
         last_collection: true
-        model: {channels: [8, 8], bits: {convs: [[8, 2, 2]], units: 8}, batch_size: 2, targets: 2, updates: 5, longer: {0: 1}}
+        model: {channels: [8, 8], bits: {convs: [[8, 2, 2]], units: 8}, batch_size: 2, targets: 2, updates: 5, multiples: []}
         ppo: {<<: *ppo, rollout: 4, iterations: 5, real_iterations: 2}
       contrastive: {hidden: 32, dimensions: 16}
       evaluation: {episodes: 2, curve_every: 200, curve_episodes: 1, curve_limit: 50, held_out_decisions: 30}

@@ -8,14 +8,14 @@ presets:
     ppo: {clip_rewards: true}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
-  - when: {model: &model_based [dreamer, plan2explore, world_models, simple], env: [dmc_*, atari_*, car_*, doom_*]}
+  - when: {method: &model_based [Dreamer, Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}
     env: {size: 32}
-  - when: {model: *model_based, env: dmc_*}
+  - when: {method: *model_based, env: dmc_*}
     env: {supersample: 2, action_repeat: 4}
     dreamer: &control {continuation_head: null, reward_bins: 1, behaviour: {bins: 1}}  # rewards are dense and bounded
     plan2explore: *control
     world_models: {memory: {ends: false}}
-  - when: {model: *model_based, env: atari_*}
+  - when: {method: *model_based, env: atari_*}
     env: {grey: false}
     dreamer: &atari
       rssm: {latents: 16, classes: 16}
@@ -26,7 +26,7 @@ presets:
       updates_per_decision: 0.12
     plan2explore: *atari
     reconstruction: {image_weight: 0.15}
-    world_models: {memory: {clip_rewards: true}}
+    world_models: {memory: {clip_rewards: true, units: 192}}
     simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}
   - when: {actions: continuous}
     dreamer: &continuous
@@ -34,5 +34,10 @@ presets:
       exploration: {start: 0.3, end: 0.3}
     plan2explore: *continuous
   # A latent model reads single frames, and remembers the rest.
-  - when: {model: [dreamer, plan2explore, world_models]}
+  - when: {method: [Dreamer, Plan2Explore, WorldModels]}
     env: {frames: 1}
+  - when: {env: doom_take_cover}
+    world_models:
+      vision: {updates: 4000, log_error_weight: 400}
+      memory: {updates: 2500, units: 192, reward_bins: 0, end_weight: 4}
+      controller: {rollouts: 32, horizon: 40}

@@ -1,5 +1,6 @@
-# The published networks and settings; docs/curl.md lists the departures.
+# The published networks and settings; each method's page in docs/ lists the departures.
 # A preset applies `when` all its patterns match. Later ones win, and the command line wins over all.
+# One that sets `env` may ask only for model, method and env: the backbone and the actions follow from the env.
 name: paper
 presets:
   # SAC: arXiv:2004.04136, table 3, and the authors' code where the two differ.
@@ -102,7 +103,7 @@ presets:
     ppo: {clip_rewards: true}
 
   # Dreamer: arXiv:1912.01603, as in danijar/dreamer.
-  - when: {backbone: [dreamer, plan2explore]}
+  - when: {method: [Dreamer, Plan2Explore]}
     dreamer: &dreamer
       encoder: &encoder {patch: 1, standardise: false, convs: [[32, 4, 2], [64, 4, 2], [128, 4, 2], [256, 4, 2]]}
       rssm: {recurrent: 200, hidden: 200, latents: 30, classes: 0}
@@ -153,15 +154,15 @@ presets:
       kl: {prior: 1, posterior: 1, free_nats: 3, floor_each_step: true}
       adam_eps: 1e-4
       ensemble: {members: 5, hidden: [1024, 1024], target: embedding, measure: variance, scale: 1e4, passes_gradient: false}
-  - when: {backbone: plan2explore}
+  - when: {method: Plan2Explore}
     reconstruction: {adam_eps: 1e-4}
-  - when: {model: [dreamer, plan2explore, world_models]}
+  - when: {method: [Dreamer, Plan2Explore, WorldModels]}
     env: {frames: 1}
-  - when: {model: [dreamer, plan2explore, world_models, simple], env: dmc_*}
+  - when: {method: [Dreamer, Plan2Explore, WorldModels, SimPLe], env: dmc_*}
     env: {size: 64}
-  - when: {model: [dreamer, plan2explore, world_models], env: atari_*}
+  - when: {method: [Dreamer, Plan2Explore, WorldModels], env: atari_*}
     env: {size: 64, grey: false}
-  - when: {model: [dreamer, plan2explore], env: dmc_*}
+  - when: {method: [Dreamer, Plan2Explore], env: dmc_*}
     env: {action_repeat: 2}
     dreamer: &endless {continuation_head: null}
     plan2explore: *endless
@@ -175,7 +176,7 @@ presets:
 
   # World Models: arXiv:1803.10122, as in hardmaru/WorldModelsExperiments. First CarRacing's networks, in the
   # iterative form with a reward head, for the tasks that the paper did not play.
-  - when: {backbone: world_models}
+  - when: {method: WorldModels}
     world_models:
       rounds: 5
       vision:
@@ -191,7 +192,7 @@ presets:
       controller: {population: 64, rollouts: 16, sigma: 0.1, generations: 400, horizon: 100}
   - when: {env: atari_*}
     world_models: {memory: {clip_rewards: true}}
-  - when: {backbone: world_models, env: [car_racing, doom_take_cover]}
+  - when: {method: WorldModels, env: [car_racing, doom_take_cover]}
     env: {action_repeat: 1}
     world_models: {rounds: 1, epsilon: 1, controller: {diagonal: false}}
     evaluation: {curve_episodes: 0}
@@ -200,7 +201,7 @@ presets:
       vision: {updates: 1000000}
       memory: {reward_bins: 0, ends: false, draw: opening, length: 1000}
       controller: {trains_in: real, trial_share: 0.994}
-  - when: {backbone: world_models, env: doom_take_cover}
+  - when: {method: WorldModels, env: doom_take_cover}
     env: {scalar_action: true}
     world_models:
       vision: {latents: 64, updates: 200000}
@@ -215,8 +216,8 @@ presets:
         draw: opening
         ending: threshold
 
-  # SimPLe: arXiv:1903.00374, as in tensor2tensor's rlmb_base_stochastic_discrete. Rounds count from 0.
-  - when: {backbone: simple}
+  # SimPLe: arXiv:1903.00374, as in tensor2tensor's rlmb_base_stochastic_discrete.
+  - when: {method: SimPLe}
     env: {frames: 4}
     simple:
       rounds: 15
@@ -239,7 +240,7 @@ presets:
         lr: 0.002
         warmup: 0.0444  # 2,000 of 45,000 updates
         updates: 15000
-        longer: {0: 3, 1: 3, 4: 3, 9: 3, 14: 3}
+        multiples: [3, 3, 1, 1, 3, 1, 1, 1, 1, 3, 1, 1, 1, 1, 3]
       ppo:
         encoder: {convs: [[32, 5, 2], [32, 5, 2]], centre: false, differences: false}
         hidden: 128
@@ -258,8 +259,8 @@ presets:
         adam_eps: 1e-6
         evaluation_temperature: 0.5
         iterations: 1000
-        longer: {1: 2, 7: 2, 11: 2, 14: 3}
+        multiples: [1, 2, 1, 1, 1, 1, 1, 2, 1, 1, 1, 2, 1, 1, 3]
         real_iterations: 2
-  - when: {backbone: simple, env: atari_*}
+  - when: {method: SimPLe, env: atari_*}
     env: {size: 80, height: 105, grey: false}
     simple: {model: {reward_bins: 3, reward_limit: 1, reward_by: mode}, ppo: {clip_rewards: true}}

@@ -28,7 +28,7 @@ from zoo.spaces import Spaces
 
 class ModelSettings(VideoSettings):
     updates: PositiveInt = 500  # in a round
-    longer: dict[NonNegativeInt, PositiveInt] = {0: 3}  # noqa: RUF012 -- rounds, from 0, with a multiple of that
+    multiples: tuple[PositiveInt, ...] = (3,)  # of that, in the first rounds
     batch_size: PositiveInt = 16
     targets: PositiveInt = 6  # frames predicted in a row
     optimizer: Literal["adam", "adafactor"] = "adam"
@@ -45,7 +45,7 @@ class PolicySettings(PPOSettings):
     rollout: PositiveInt = 24
     epochs: PositiveInt = 2
     iterations: PositiveInt = 100  # in a round
-    longer: dict[NonNegativeInt, PositiveInt] = {}  # noqa: RUF012
+    multiples: tuple[PositiveInt, ...] = ()
     real_iterations: NonNegativeInt = 0  # on each collection's own steps
 
 
@@ -88,8 +88,8 @@ class SimPLe(ModelBased):
         real = {"collect": Request(1, size // ppo.real_iterations + 1, "newest")} if ppo.real_iterations else {}
         phases = [Phase("collect", first)]
         for index in range(s.rounds):
-            phases.append(Phase("model", 0, model.updates * model.longer.get(index, 1), {"model": clips}))
-            phases.append(Phase("policy", 0, ppo.iterations * ppo.longer.get(index, 1), {"policy": starts}))
+            phases.append(Phase("model", 0, model.updates * _multiple(model.multiples, index), {"model": clips}))
+            phases.append(Phase("policy", 0, ppo.iterations * _multiple(ppo.multiples, index), {"policy": starts}))
             phases += [Phase("collect", share, ppo.real_iterations, real) for share in later[index : index + 1]]
         return phases
 
@@ -188,7 +188,11 @@ class SimPLe(ModelBased):
         return uniform(generator, size, self.settings.model.bits.bytes)
 
     def _first_round(self) -> int:
-        return self.settings.model.updates * self.settings.model.longer.get(0, 1)
+        return self.settings.model.updates * _multiple(self.settings.model.multiples, 0)
+
+
+def _multiple(multiples: tuple[int, ...], index: int) -> int:
+    return multiples[index] if index < len(multiples) else 1
 
 
 def _pushed(stack: Tensor, frame: Tensor) -> Tensor:

@@ -32,13 +32,13 @@ Draw = Literal["sequence", "opening"]  # anywhere, or at an episode's start
 
 
 class VisionSettings(VAESettings):
-    updates: PositiveInt = 1000  # in each round
+    updates: PositiveInt = 2000  # in each round
     batch_size: PositiveInt = 64
     lr: PositiveFloat = 1e-3
 
 
 class MemorySettings(MDNRNNSettings):
-    updates: PositiveInt = 600
+    updates: PositiveInt = 1200
     batch_size: PositiveInt = 32
     length: int = Field(24, ge=2)
     draw: Draw = "sequence"
