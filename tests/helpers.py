@@ -66,10 +66,10 @@ MODEL_BASED = {
             "reward_bins": 3,
             "reward_limit": 0.05,
             "targets": 2,
-            "updates": 100,
+            "updates": 150,
             "lr": 5e-3,
         },
-        "ppo": SMALL_PPO | {"envs": 32, "rollout": 4, "iterations": 30},
+        "ppo": SMALL_PPO | {"envs": 32, "rollout": 4, "iterations": 30, "entropy": 0.01},
     },
 }
 

@@ -206,7 +206,7 @@ def test_simples_ramps_end_within_the_first_round_at_any_budget():
 
 
 def test_simple_clips_each_pixels_loss_by_itself():
-    model = small_model_based(SimPLe, toy_data(SLIDE, 60)).model
+    model = small_model_based(SimPLe, toy_data(SLIDE, 60), {"model": {"clip": 10}}).model
     last, pixels = torch.full((3,), 100, dtype=torch.uint8), torch.zeros(3, requires_grad=True)
     model.pixel_losses(last, pixels, torch.tensor([100, 103, 104], dtype=torch.uint8)).sum().backward()
     assert (pixels.grad != 0).tolist() == [False, False, True]  # 3² is under the clip of 10, and 4² over it

@@ -13,8 +13,10 @@ presets:
   - when: {method: *model_based, env: dmc_*}
     env: {supersample: 2, action_repeat: 4}
     dreamer: &control {continuation_head: null, reward_bins: 1, behaviour: {bins: 1}}  # rewards are dense and bounded
-    plan2explore: *control
+    plan2explore: {<<: *control, updates_per_decision: 0.3}
     world_models: {memory: {ends: false}}
+  - when: {method: SimPLe, env: dmc_*}
+    env: {action_repeat: 8}  # or an action moves nothing by a whole pixel within a clip
   - when: {method: *model_based, env: atari_*}
     env: {grey: false}
     dreamer: &atari
@@ -24,6 +26,7 @@ presets:
       length: 20
       gamma: 0.98
       updates_per_decision: 0.12
+      evaluate_with: sample  # the mode gets stuck against walls
     plan2explore: *atari
     reconstruction: {image_weight: 0.15}
     world_models: {memory: {clip_rewards: true, units: 192}}

@@ -27,12 +27,12 @@ from zoo.spaces import Spaces
 
 
 class ModelSettings(VideoSettings):
-    updates: PositiveInt = 500  # in a round
-    multiples: tuple[PositiveInt, ...] = (3,)  # of that, in the first rounds
+    updates: PositiveInt = 1500  # in a round
+    multiples: tuple[PositiveInt, ...] = (2,)  # of that, in the first rounds
     batch_size: PositiveInt = 16
-    targets: PositiveInt = 6  # frames predicted in a row
+    targets: PositiveInt = 4  # frames predicted in a row
     optimizer: Literal["adam", "adafactor"] = "adam"
-    lr: PositiveFloat = 2e-3
+    lr: PositiveFloat = 1e-3
     warmup: NonNegativeFloat = 0.0  # of the learning rate, as a share of the first round
     ramp: PositiveFloat = 40 / 45  # of scheduled sampling and the bits, as a share of the first round
 
@@ -44,6 +44,7 @@ class PolicySettings(PPOSettings):
     envs: PositiveInt = 32
     rollout: PositiveInt = 24
     epochs: PositiveInt = 2
+    entropy: NonNegativeFloat = 0.08  # a sure policy finds the model's faults, and then collects nothing new
     iterations: PositiveInt = 100  # in a round
     multiples: tuple[PositiveInt, ...] = ()
     real_iterations: NonNegativeInt = 0  # on each collection's own steps
@@ -52,7 +53,7 @@ class PolicySettings(PPOSettings):
 class SimPLeSettings(Settings):
     model: ModelSettings = ModelSettings()
     ppo: PolicySettings = PolicySettings()
-    rounds: PositiveInt = 7
+    rounds: PositiveInt = 5
     last_collection: bool = False  # true: play once more after the last round, as the paper does
 
 

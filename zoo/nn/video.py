@@ -33,7 +33,7 @@ class VideoSettings(Settings):
     dropout: Share = 0.0
     middle_dropout: Share = 0.0
     output: Literal["change", "softmax"] = "change"  # from the last frame, by squared error; or over 256 levels
-    clip: NonNegativeFloat = 10.0  # each value's loss is ignored below this: squared grey levels, or nats
+    clip: NonNegativeFloat = 4.0  # each value's loss is ignored below this: squared grey levels, or nats
     pixel_weight: PositiveFloat = 20.0
     reward_bins: int = Field(31, ge=2)
     reward_limit: PositiveFloat = 20.0  # larger rewards are clipped
