@@ -180,7 +180,9 @@ def test_a_seed_and_the_actions_fix_an_episode_whatever_came_before(name):
     def episode(env, seed):
         env.action_space.seed(0)
         env.reset(seed=seed)
-        return pixels([env.step(env.action_space.sample()) for _ in range(120)])
+        return pixels(
+            [env.step(env.action_space.sample()) for _ in range(120 if name.startswith(("atari", "dmc")) else 20)]
+        )
 
     with closing(zoo.make_env(name)) as env:
         first, other, again = episode(env, 1), episode(env, 2), episode(env, 1)

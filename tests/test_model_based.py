@@ -56,7 +56,8 @@ def test_the_paper_dreamer_has_the_papers_shapes_and_schedule(model, features):
 def test_the_paper_simple_has_the_papers_sizes_and_loop():
     agent = experiment("simple", "atari_pong", "paper").build_method()
     assert agent.spaces.images == {"image": (105, 80, 3)}
-    assert 70e6 < count(agent.model) < 80e6
+    sizes = [tuple(up.positions.signal.shape) for up in agent.model.ups]
+    assert sizes == [(4, 3, 768), (7, 5, 768), (14, 10, 768), (27, 20, 384), (53, 40, 192), (105, 80, 96)]
     phases = agent.schedule(102_400)
     assert [phase.decisions for phase in phases if phase.name == "collect"] == [6400] * 16
     assert sum(phase.updates for phase in phases if phase.name == "model") == 375_000
@@ -228,3 +229,36 @@ def test_the_traced_updates_have_no_graph_break_and_equal_the_eager_ones(method,
     for phase in batches.keys() - {"few-shot"}:
         expected, got = (a.update(phase, batches[phase], a.configure_optimizers()).metrics for a in (eager, traced))
         torch.testing.assert_close(got, expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["dreamer", "plan2explore", "ppo"])
+def test_another_objective_trains_beside_the_methods_own(cli, model):
+    assert (
+        cli(
+            f"train model={model} objectives=[contrastive] env=gym env.id=toys:Seek-v0 steps=100 {DEBUG} run_dir=run"
+        ).code
+        == 0
+    )
+    assert "contrastive/accuracy" in Path("run/metrics.csv").read_text()
+    if model != "ppo":
+        agent = zoo.load("run")
+        assert same_weights(agent.objectives["contrastive"].key.copy[0].units, agent.encoder.units)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("model=simple objectives=[contrastive]", "simple takes no objectives"),
+        ("model=curl objectives=[reconstruction]", "decodes a world model's state"),
+        ("model=dreamer reconstruction.separate_encoder_lr=1", "cannot take a separate_encoder_lr"),
+        ("model=dreamer model.backbone=sac", "takes no backbone"),
+        ("model=plan2explore dreamer.lr=1", "this run has no dreamer"),
+        ("model=plan2explore env.extras=[reward/x]", "kept for DMControl"),
+        ("model=world_models steps=8", "Raise steps"),
+        ("model=simple steps=6", "Raise steps"),
+        ("model=ppo steps=6", "Raise steps"),
+    ],
+)
+def test_a_senseless_run_is_refused_with_the_reason(cli, settings, message):
+    assert message in cli(f"train recipe=debug env=gym env.id=toys:Seek-v0 {settings}").err
+    assert not list(Path().iterdir())

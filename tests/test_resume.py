@@ -43,8 +43,9 @@ def send(number):
         f"{DEBUG} env=dmc_cheetah steps=480 env.action_repeat=8 evaluation.episodes=1 evaluation.curve_episodes=0",
         f"{DEBUG} env=atari_ms_pacman steps=200 env.max_episode_frames=300 env.sticky_actions=0.25",
         f"{TOY} replay_capacity=30",
+        f"{DEBUG} env=doom_take_cover steps=120 evaluation.episodes=1 evaluation.curve_episodes=0",
     ],
-    ids=["dmcontrol", "atari", "wrapped replay"],
+    ids=["dmcontrol", "atari", "wrapped replay", "doom"],
 )
 def test_a_run_stopped_by_each_signal_in_turn_equals_an_unbroken_one(cli, at_update, command):
     assert cli(command, "run_dir=whole").code == 0

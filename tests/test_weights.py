@@ -116,5 +116,9 @@ def test_a_run_folder_of_each_released_format_opens_and_goes_on(cli, folder):
     )
     command = command.replace('"', "")
     assert "already finished" in cli(command).out
+    if not zoo.load("run").extendable:
+        Path("run/result.json").unlink()
+        assert f"Resuming from step {stored['steps']}" in cli(command).out
+        return
     assert f"Resuming from step {stored['steps']}" in cli(command, f"steps={stored['steps'] + 20}").out
     assert json.loads(Path("run/result.json").read_text())["extended_from"] == [stored["steps"]]

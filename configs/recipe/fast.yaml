@@ -27,7 +27,11 @@ presets:
       gamma: 0.98
       updates_per_decision: 0.12
       evaluate_with: sample  # the mode gets stuck against walls
-    plan2explore: *atari
+    plan2explore:  # narrower, so that it still fits a checkpoint
+      <<: *atari
+      rssm: {latents: 16, classes: 8}
+      behaviour: {actor: [128, 128], critic: [128, 128]}
+      ensemble: {hidden: [64, 64]}
     reconstruction: {image_weight: 0.15}
     world_models: {memory: {clip_rewards: true, units: 192}}
     simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}

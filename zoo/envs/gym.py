@@ -6,11 +6,11 @@ from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import PositiveInt, field_validator
 
 from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.errors import ZooError
-from zoo.spaces import Spaces
+from zoo.spaces import TASK_REWARD, Spaces
 
 
 class GymSpec(EnvSpec):
@@ -20,6 +20,13 @@ class GymSpec(EnvSpec):
     frames: PositiveInt = 3
     max_episode_steps: PositiveInt = 27_000  # for an env with no limit of its own, so that evaluation ends
     extras: tuple[str, ...] = ()  # keys of `info` to store as training targets
+
+    @field_validator("extras")
+    @classmethod
+    def _no_reserved_name(cls, extras: tuple[str, ...]) -> tuple[str, ...]:
+        if any(name.startswith(TASK_REWARD) for name in extras):
+            raise ValueError(f"names that start with {TASK_REWARD} are kept for DMControl's other tasks. Rename it")
+        return extras
 
     def simulator(self) -> Simulator:
         return _Gym(self)

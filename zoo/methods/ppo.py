@@ -32,7 +32,6 @@ class PPOSettings(BackboneSettings):
     batch_size: int = Field(256, ge=2)
     gamma: Share = 0.97
     clip_rewards: bool = False
-    reward_scale: PositiveFloat = 1.0
 
     envs: PositiveInt = 8
     rollout: PositiveInt = 64  # decisions of each env in an iteration
@@ -84,7 +83,10 @@ class PPO(Backbone):
 
     def minibatches(self, batch: Batch, generator: Generator) -> Iterator[Batch]:
         """Shuffled transitions, as windows of two rows. Their extras hold what the policy made of them at first."""
-        targets, real = self._targets(batch), ~batch.last[:-1]  # an episode's end does not lead to the next one's start
+        targets, real = (
+            self._targets(batch, learning=torch.is_grad_enabled()),
+            ~batch.last[:-1],
+        )  # an episode's end does not lead to the next one's start
         size = min(self.settings.batch_size, real.numel())
         for _ in range(self.settings.epochs):
             order = torch.randperm(real.numel(), generator=generator, device=generator.device)
@@ -130,16 +132,16 @@ class PPO(Backbone):
         return (self.family.sample(stats / temperature, noise) if temperature else stats).argmax(-1)
 
     @torch.no_grad()
-    def _targets(self, batch: Batch) -> Tensors:
+    def _targets(self, batch: Batch, learning: bool) -> Tensors:
         """For each transition (T - 1, B). The policy has not changed since it acted, so nothing was stored."""
         s = self.settings
         outputs = self._assess({name: x.flatten(0, 1) for name, x in batch.obs.items()})
         stats, value = (x.unflatten(0, batch.reward.shape) for x in outputs)
         # At an episode's end the sum stops. A time limit still bootstraps from the last frame.
         discount, mix = s.gamma * ~batch.terminal[1:], s.mix * ~batch.last[1:]
-        returns = lambda_returns(s.reward_scale * batch.reward[1:], discount, value[1:], mix)
+        returns = lambda_returns(batch.reward[1:], discount, value[1:], mix)
         real = ~batch.last[:-1]
-        if s.normalise_values:
+        if s.normalise_values and learning:
             self._rescale(torch.stack(_moments(returns, real)))
         mean, std = _moments(advantage := returns - value[:-1], real)
         log_prob = self._log_prob(stats[:-1], batch.action[1:])

@@ -109,6 +109,7 @@ class MovingAverage(nn.Module):
         super().__init__()
         self.copy = copy.deepcopy(source).requires_grad_(False)
         self._pairs: tuple[list[Tensor], list[Tensor]] = (list(self.copy.parameters()), list(source.parameters()))
+        self._source = (source,)  # in a tuple, so that it is no submodule
 
     def forward(self, *inputs: object) -> Tensor:
         return self.copy(*inputs)
@@ -118,3 +119,5 @@ class MovingAverage(nn.Module):
         """`rate` is the weight of the source: 1 copies it."""
         if self._pairs[0]:
             torch._foreach_lerp_(*self._pairs, rate)
+        for ours, theirs in zip(self.copy.buffers(), self._source[0].buffers(), strict=True):
+            ours.copy_(theirs)  # running statistics: both must read their input in the same units

@@ -29,6 +29,8 @@ class Reconstruction(Objective):
         super().__init__(host, settings)
         if host.state_size is None or not isinstance(host.encoder, Embedder):
             raise ZooError("reconstruction decodes a world model's state, and this method has none. Use model=dreamer.")
+        if settings.separate_encoder_lr:
+            raise ZooError("reconstruction trains the whole model, so it cannot take a separate_encoder_lr.")
         self.decoder = Decoder(host.spaces, host.encoder.units, host.state_size, settings.decoder)
         glorot(self.decoder)
         self._embedder = (host.encoder,)  # in a tuple, so that its weights are not counted as ours
