@@ -231,6 +231,8 @@ presets:
         bits: {bytes: 16, convs: [[128, 8, 4], [512, 8, 4]], units: 128, dropout: 0.1}
         dropout: 0.15
         middle_dropout: 0.5
+        early_action: false
+        reward_reads: means
         output: softmax
         clip: 0.03
         pixel_weight: 1

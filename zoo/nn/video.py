@@ -29,6 +29,7 @@ class VideoSettings(Settings):
     recurrent: NonNegativeInt = 0  # channels of a state that reads one frame at a time; 0 reads the whole stack
     channels: tuple[PositiveInt, ...] = Field((64, 80), min_length=2)  # at full size, and after each halving
     action_embedding: PositiveInt = 32
+    early_action: bool = True  # the action gates the first layer too, where the fine detail is
     bits: BitsSettings = BitsSettings()
     dropout: Share = 0.0
     middle_dropout: Share = 0.0
@@ -37,6 +38,7 @@ class VideoSettings(Settings):
     pixel_weight: PositiveFloat = 20.0
     reward_bins: int = Field(31, ge=2)
     reward_limit: PositiveFloat = 20.0  # larger rewards are clipped
+    reward_reads: Literal["map", "means"] = "map"  # the whole bottleneck; or means over space, in which a ball is lost
     reward_by: Literal["mean", "mode"] = "mean"
 
 
@@ -93,6 +95,7 @@ class VideoModel(nn.Module):
         self.action = nn.Linear(actions, action)
         inputs = s.recurrent + values if s.recurrent else frames * values
         self.first = nn.Sequential(nn.Linear(inputs, top), Positions(*sizes[0], top))
+        self.early_film = Film(action, top) if s.early_action else None
         self.downs = nn.ModuleList(Down(size, upper, lower) for size, (upper, lower) in levels)
         self.action_film, self.bits_film = Film(action, bottom), Film(8 * s.bits.bytes, bottom)
         self.inference = Inference((*sizes[0], values), top, action, s.bits)
@@ -101,7 +104,8 @@ class VideoModel(nn.Module):
         self.middle_norm = nn.LayerNorm(bottom)
         self.ups = nn.ModuleList(Up(size, lower, upper, action) for size, (upper, lower) in reversed(levels))
         self.pixels = nn.Linear(top, values * (256 if s.output == "softmax" else 1))
-        self.reward_head, self.scalar = dense(bottom + top, [128], s.reward_bins), Scalar(s.reward_bins, s.reward_limit)
+        read = math.prod(sizes[-1]) * bottom if s.reward_reads == "map" else bottom + top
+        self.reward_head, self.scalar = dense(read, [128], s.reward_bins), Scalar(s.reward_bins, s.reward_limit)
         silence(self.pixels)
         self.to(memory_format=torch.channels_last)
 
@@ -167,6 +171,7 @@ class VideoModel(nn.Module):
     def _encode(self, frames: Tensor, state: Tensor, action: Tensor, training: bool) -> tuple[Tensor, list[Tensor]]:
         earlier = [state] if self.gates else (frames[:, 1:] - frames[:, :-1]).unbind(1)  # motion stands out so
         x, skips = self.first(torch.cat([*earlier, frames[:, -1]], -1)), []
+        x = x if self.early_film is None else self.early_film(x, action)
         for down in self.downs:
             skips.append(x)
             x = down(F.dropout(x, self.settings.dropout, training))
@@ -176,9 +181,11 @@ class VideoModel(nn.Module):
         s, summary = self.settings, x.mean((1, 2))
         x = F.relu(convolve(self.middle[0], F.dropout(x, s.middle_dropout, training)))
         x = self.middle_norm(x + F.relu(convolve(self.middle[1], F.dropout(x, s.middle_dropout, training))))
+        middle = x
         for up, skip in zip(self.ups, reversed(skips), strict=True):
             x = up(F.dropout(x, s.dropout, training), skip, action)
-        return self.pixels(x), self.reward_head(torch.cat([summary, x.mean((1, 2))], 1))
+        read = middle.flatten(1) if s.reward_reads == "map" else torch.cat([summary, x.mean((1, 2))], 1)
+        return self.pixels(x), self.reward_head(read)
 
     def _step(self, stack: Tensor, frames: Tensor, state: Tensor, pixels: Tensor, reward_logits: Tensor) -> Step:
         s = self.settings

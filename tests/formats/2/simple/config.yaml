@@ -20,6 +20,7 @@ settings:
       recurrent: 0
       channels: [8, 8]
       action_embedding: 32
+      early_action: true
       bits:
         bytes: 2
         convs:
@@ -33,6 +34,7 @@ settings:
       pixel_weight: 20.0
       reward_bins: 31
       reward_limit: 20.0
+      reward_reads: map
       reward_by: mean
       updates: 5
       multiples: []
