@@ -35,7 +35,7 @@ def test_the_optimum_is_reached_and_predictions_follow_the_actions(method, env):
     agent, evaluation = learn(method, env)
     assert evaluation.score > 0.8
     errors = agent.held_out_metrics(random_play(agent, env), 0)  # its own play soon stands still
-    assert 1.5 * errors["open_loop/model"] < min(errors["open_loop/last_frame"], errors["open_loop/shuffled_actions"])
+    assert 2 * errors["open_loop/model"] < min(errors["open_loop/last_frame"], errors["open_loop/shuffled_actions"])
 
     real = zoo.make_env({"name": "gym", "id": env, "frames": 1}, seed=0)
     moves = [-1, 1, 1, -1, -1, 1]

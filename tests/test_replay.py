@@ -167,6 +167,8 @@ def test_the_archive_restores_a_wrapped_replay_and_writes_only_what_is_new(tmp_p
 class Watcher:
     """A recurrent learner with two phases, which records all that it is shown."""
 
+    num_envs = 1
+
     def __init__(self, request):
         self.request, self.seen = request, {}
 
