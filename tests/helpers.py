@@ -54,8 +54,15 @@ MODEL_BASED = {
     WorldModels: {
         "rounds": 1,
         "redraw": 1,
-        "vision": {"encoder": ENCODER, "decoder": DECODER, "latents": 4, "updates": 200, "lr": 5e-3},
-        "memory": {"units": 32, "components": 2, "length": 4, "updates": 1200, "lr": 1e-2},
+        "vision": {
+            "encoder": ENCODER,
+            "decoder": DECODER,
+            "latents": 4,
+            "updates": 200,
+            "lr": 5e-3,
+            "log_error_weight": 5,
+        },
+        "memory": {"units": 32, "components": 2, "length": 4, "updates": 800, "lr": 1e-2},
         "controller": {"population": 16, "rollouts": 16, "generations": 40, "horizon": 4, "context": 2, "sigma": 0.3},
     },
     SimPLe: {
