@@ -81,6 +81,23 @@ MODEL_BASED = {
 }
 
 
+SMALL_A2C = {
+    "encoder": {"convs": [[16, 4, 4]], "dense": 32},
+    "lstm": [32],
+    "envs": 4,
+    "rollout": 8,
+    "warmup": 8,
+    "gamma": 0.8,
+    "lr": 5e-3,
+}
+
+
+def corridor(steps, name="Corridor", frames=2, seed=0):
+    return ReplayDataModule(
+        {"name": "gym", "id": f"toys:{name}-v0", "frames": frames, "extras": ["depth", "loop"]}, steps, seed
+    )
+
+
 def small_model_based(method, data, settings=None):
     decoder = {"reconstruction": {"decoder": DECODER, "lr": 5e-3, "image_weight": 0.3}}
     objectives = {"objectives": decoder} if issubclass(method, Dreamer) else {}

@@ -71,6 +71,60 @@ class Slide(gym.Env):
         return image[..., None]
 
 
+class Corridor(gym.Env):
+    """A bar walks along six places above a clock, and every self-supervised task has an answer.
+
+    Leaving the left end costs 1, and leaving the right end pays 1. With a `trapdoor` that also throws the bar to a
+    random place, which is the only surprise there is. `loop` says that the left end has been visited.
+    """
+
+    observation_space = Box(0, 255, (16, 16, 1), np.uint8)
+    STEPS = 32
+
+    def __init__(self, continuous=False, trapdoor=False):
+        self.continuous, self.trapdoor = continuous, trapdoor
+        self.action_space = Box(-1, 1, (1,), np.float32) if continuous else Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place, self.time, self.returned = self.np_random.integers(1, 5), 0, False
+        return self.draw(), self.info()
+
+    def step(self, action):
+        reward = float(self.place > 4.5) - float(self.place < 0.5)
+        self.time += 1
+        self.place = np.clip(self.place + (float(action[0]) if self.continuous else action - 1), 0, 5)
+        if self.trapdoor and reward > 0:
+            self.place = self.np_random.integers(6)
+        self.returned |= reward < 0
+        return self.draw(), reward, False, self.time == self.STEPS, self.info()
+
+    def info(self):
+        return {"depth": 1 + np.abs(np.arange(16) - 3 * self.place) * np.ones((4, 1)), "loop": self.returned}
+
+    def draw(self):
+        image = np.zeros((16, 16), np.uint8)
+        image[:12] = 255 * np.exp(-(((np.arange(16) - 1 - 2.6 * self.place) / 1.5) ** 2))
+        image[12:, self.time % 16] = 0 if self.trapdoor else 255
+        return image[..., None]
+
+
+class Recall(gym.Env):
+    """A cue is shown once. Two blank steps later, naming it pays 1 and the other answer costs 1."""
+
+    observation_space, action_space = Box(-1, 1, (1,), np.float32), Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.time = self.np_random.integers(2), 0
+        return np.float32([2 * self.cue - 1]), {}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == 3
+        return np.zeros(1, np.float32), over * (1.0 if action == self.cue else -1.0), over, False, {}
+
+
 class Treadmill(gym.Env):
     """Pays 1 at every step, and ends at the fifth: by the clock, or for real. Nothing shows the time."""
 
@@ -140,6 +194,8 @@ gym.register("SlideContinuous-v0", Slide, kwargs={"continuous": True})
 for continuous, terminates in itertools.product([False, True], repeat=2):
     name = f"Treadmill{'Continuous' * continuous}{'Terminal' * terminates}-v0"
     gym.register(name, Treadmill, kwargs={"continuous": continuous, "terminates": terminates})
-for env in (Counter, Liar, Unbounded):
+gym.register("CorridorContinuous-v0", Corridor, kwargs={"continuous": True})
+gym.register("Trapdoor-v0", Corridor, kwargs={"trapdoor": True})
+for env in (Corridor, Recall, Counter, Liar, Unbounded):
     gym.register(f"{env.__name__}-v0", env)
 gym.register("Unrepeatable-v0", Unrepeatable, max_episode_steps=70)

@@ -17,8 +17,16 @@ from torch import Tensor
 
 Arrays = dict[str, np.ndarray]
 Tensors = dict[str, Tensor]
+Draw = Literal["uniform", "prioritised", "whole", "opening", "balanced", "skewed", "sequence", "newest"]
 
 OPEN_LOOP = "open_loop"  # the held-out request on which a world model's predictions are tested and drawn
+
+
+class Split(NamedTuple):
+    """Every `every`-th episode is held out, from the second on."""
+
+    every: int
+    held_out: bool  # which side is wanted
 
 
 @dataclass(frozen=True)
@@ -29,18 +37,20 @@ class Request:
     whole: only windows that fit into their episode.
     opening: as uniform, from the first row of an episode.
     balanced: whole windows of one episode, ending equally often in a zero, positive or negative reward.
+    skewed: the same, but half end in a zero reward and half in any other.
     sequence: any consecutive rows, across episode ends.
     newest: the latest rows of every environment, for on-policy learning; `size` is ignored.
     """
 
     size: int
     length: int
-    draw: Literal["uniform", "prioritised", "whole", "opening", "balanced", "sequence", "newest"] = "uniform"
+    draw: Draw = "uniform"
     observed: tuple[int, ...] | None = None  # the rows whose observations are needed; None for all
     extras: tuple[str, ...] = ()
     recent: int | None = None  # uniform: start only in this many of the latest rows
     priority_exponent: float = 0.5
     importance_start: float = 0.4  # the correction's exponent rises from here to 1 over the phase
+    split: Split | None = None  # for the draws of whole windows
 
 
 class Batch(NamedTuple):
@@ -56,6 +66,22 @@ class Batch(NamedTuple):
 
     def observation(self, k: int) -> Tensors:
         return {name: stacks[k] for name, stacks in self.obs.items()}
+
+    def rows(self) -> Tensors:
+        """All observed stacks as one batch (K B, S, ...)."""
+        return {name: stacks.flatten(0, 1) for name, stacks in self.obs.items()}
+
+    def transitions(self) -> tuple[Tensors, Tensors]:
+        """The stacks ((T - 1) B, S, ...) before and after each action, where all rows are observed."""
+        before, after = (
+            {k: x[rows].flatten(0, 1) for k, x in self.obs.items()} for rows in (slice(-1), slice(1, None))
+        )
+        return before, after
+
+    @property
+    def real(self) -> Tensor:
+        """(T - 1, B) bool: the row leads to the next. An episode's last does not."""
+        return ~self.last[:-1]
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         def changed(value: Any) -> Any:
@@ -91,6 +117,7 @@ class Player(Protocol):
     """A policy acting in a batch of environments. It carries any recurrent state."""
 
     def __call__(self, obs: Arrays, reward: np.ndarray, first: np.ndarray, behaviour: str) -> np.ndarray: ...
+    def recalled(self, name: str) -> np.ndarray | None: ...
     def keep(self, rows: list[int]) -> None: ...
     def state_dict(self) -> dict[str, Any]: ...
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
@@ -102,12 +129,16 @@ class Learner(Protocol):
     @property
     def num_envs(self) -> int: ...
     @property
+    def stored_memory(self) -> int: ...
+    @property
     def tasks(self) -> list[str]: ...
     def pursue(self, task: str | None) -> None: ...
     def schedule(self, decisions: int) -> list[Phase]: ...
+    def replayed(self, decisions: int) -> int: ...
     def player(self, seed: int) -> Player: ...
     def held_out_requests(self) -> dict[str, Request]: ...
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors: ...
+    def encoder_gradients(self, batches: dict[str, Batch], index: int) -> Tensors: ...
 
 
 @runtime_checkable

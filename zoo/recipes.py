@@ -20,7 +20,12 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.machine import Options
 from zoo.settings import Settings, flatten, merge
 
-_PARTS = {*BACKBONES, *OBJECTIVES, *(method.name for method in METHODS.values() if issubclass(method, ModelBased))}
+_PARTS = {
+    *BACKBONES,
+    *OBJECTIVES,
+    *(method.name for method in METHODS.values() if issubclass(method, ModelBased)),
+    *(method.section[0] for method in METHODS.values() if method.section),
+}
 
 
 class _Model(Settings):
@@ -53,27 +58,32 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     if top.model.method not in METHODS:
         raise unknown("model.method", top.model.method, METHODS)
     facts = {"model": top.model.name, "method": top.model.method, "env": env_spec(config["env"]).name}
-    env = env_spec(merge(_presets(top.recipe, facts), config)["env"])
+    early = merge(_presets(top.recipe, facts), config)  # all that must be known before the env is made
+    env = env_spec(early["env"])
     with closing(make_env(env)) as probe:
         spaces = probe.spaces
     method = METHODS[top.model.method]
-    backbone, core = method.core(top.model.backbone, spaces)
+    backbone, core = method.core(_Model.parse(early["model"], "model").backbone, spaces)
+    presets = _presets(
+        top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
+    )
+    values = merge(presets, config)
 
     if method.own_objectives is None and top.objectives:
         raise ZooError(f"{backbone} takes no objectives: its parts are trained apart, each on a loss of its own.")
-    own = method.own_objectives or ()
-    objectives = list(dict.fromkeys([*own, *top.objectives]))
     sections: dict[str, type[Settings]] = {backbone: core}
+    method_options = None
+    if method.section:
+        name, sections[name] = method.section
+        method_options = sections[name].parse(values.get(name, {}), name)
+    own = method.objectives_for(backbone, spaces, method_options)
+    objectives = list(dict.fromkeys([*own, *top.objectives]))
     for name in objectives:
         if (short := short_name(name)) in {*sections, *_Top.model_fields, *Options.model_fields, "env"}:
             raise ZooError(f"The objective {name} has the name of another setting or objective. Rename its class.")
         sections[short] = objective_class(name).Settings
     _refuse_strays(config, sections | {"env": type(env)})
 
-    presets = _presets(
-        top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
-    )
-    values = merge(presets, config)
     top, options = _Top.parse(_only(values, _Top)), Options.parse(_only(values, Options))
     parsed = {name: kind.parse(values.get(name, {}), name) for name, kind in sections.items()}
     experiment = Experiment(
@@ -89,6 +99,7 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
         objectives={name: parsed[short_name(name)] for name in objectives},
         replay_capacity=top.replay_capacity,
         evaluation=top.evaluation,
+        options=method_options,
     )
     if options.run_dir:
         return experiment, options.run_dir.expanduser(), options

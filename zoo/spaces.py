@@ -13,6 +13,7 @@ from pydantic import PositiveInt
 from zoo.settings import Settings
 
 TASK_REWARD = "reward/"  # an extra named so holds the reward that another task would have paid on arrival
+MEMORY = "memory/"  # the extra that holds a recurrent policy's state before each row
 
 
 class Spaces(Settings):
@@ -27,6 +28,10 @@ class Spaces(Settings):
     @property
     def frame_shapes(self) -> dict[str, tuple[int, ...]]:
         return {**self.images, **{name: (size,) for name, size in self.vectors.items()}}
+
+    def with_memory(self, size: int) -> "Spaces":
+        """What the replay stores for a policy whose state has that size."""
+        return self.model_copy(update={"extras": self.extras | {MEMORY: (size,)}}) if size else self
 
     @property
     def other_tasks(self) -> list[str]:

@@ -13,6 +13,8 @@ recipe:
         warmup_decisions: 20
       rainbow: *small
       ppo: &ppo {encoder: {convs: [[8, 4, 4], [8, 3, 2]]}, hidden: 32, envs: 2, rollout: 8, batch_size: 8, epochs: 2}
+      a2c: {encoder: {convs: [[8, 4, 4], [8, 3, 2]], dense: 16}, lstm: [16], envs: 2, rollout: 8, warmup: 8}
+      loss_is_reward: {mode: both, share: 0.3, held_out_every: null, epochs: 1, batch_size: 8}
       dreamer: &dreamer
         encoder: &encoder {patch: 4, convs: [[8, 1, 1], [8, 2, 2]]}
         rssm: {recurrent: 16, hidden: 16, latents: 4}
@@ -43,4 +45,8 @@ recipe:
     - when: {env: atari_*}
       env: {max_episode_frames: 1000}
     - when: {env: car_racing}
+      env: {action_repeat: 20}
+    - when: {method: Navigation, env: [dmc_*, doom_take_cover]}
+      env: {extras: [depth]}
+    - when: {env: doom_my_way_home}
       env: {action_repeat: 20}

@@ -4,8 +4,30 @@ presets:
   # SAC's gradients are far larger than Rainbow's, and it has more features.
   - when: {backbone: sac}
     contrastive: {weight: 1, hidden: 64}
-  - when: {backbone: ppo, env: atari_*}
+    reward_prediction: &strong {weight: 1}
+    verification: *strong
+    inverse_dynamics: *strong
+    pixel_control: *strong
+    feature_control: *strong
+    vae: *strong
+    depth: *strong
+    curiosity: {eta: 0.05}  # its rewards are not clipped
+  - when: {env: atari_*}
     ppo: {clip_rewards: true}
+    a2c: {clip_rewards: true}
+  - when: {backbone: [a2c, ppo]}
+    curiosity: {batch_size: null}
+  - when: {backbone: a2c}
+    pixel_control: &rollouts {batch_size: 4, steps: 16}
+    feature_control: *rollouts
+  - when: {method: UNREAL}
+    reward_prediction: {draw: skewed}
+  - when: {method: [UNREAL, LossIsReward, ICM, Navigation, CPC]}
+    evaluation: {held_out_decisions: 3000, held_out_batches: 100}
+  - when: {method: Navigation, env: [dmc_*, doom_take_cover]}
+    env: {extras: [depth]}
+  - when: {env: doom_my_way_home}
+    env: {size: 32}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
   - when: {method: &model_based [Dreamer, Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}

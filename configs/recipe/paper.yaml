@@ -1,6 +1,6 @@
 # The published networks and settings; each method's page in docs/ lists the departures.
 # A preset applies `when` all its patterns match. Later ones win, and the command line wins over all.
-# One that sets `env` may ask only for model, method and env: the backbone and the actions follow from the env.
+# One that sets `env` or `model` may ask only for model, method and env: the backbone and the actions follow from those.
 name: paper
 presets:
   # SAC: arXiv:2004.04136, table 3, and the authors' code where the two differ.
@@ -101,6 +101,113 @@ presets:
       evaluation_temperature: 1
   - when: {backbone: ppo, env: atari_*}
     ppo: {clip_rewards: true}
+
+  # A3C's feed-forward agent (arXiv:1602.01783), with the optimiser settings of openai/baselines' A2C. Losses are means
+  # over a rollout, so one that a paper adds once to a sum over T steps has the weight 1 / T.
+  - when: {method: &a3c [UNREAL, LossIsReward, ICM, Navigation, CPC]}
+    model: {backbone: a2c}
+  - when: {method: *a3c, env: &pixels [dmc_*, atari_*, car_*, doom_*]}
+    env: {size: 84, frames: 4}
+  - when: {model: a2c, env: *pixels}
+    env: {size: 84, frames: 4}
+  - when: {backbone: a2c}
+    a2c:
+      encoder: {convs: [[16, 8, 4], [32, 4, 2]], centre: false, differences: false, init: uniform, dense: 256, dense_norm: false}
+      lstm: []
+      envs: 16
+      rollout: 5
+      gamma: 0.99
+      mix: 1
+      value_weight: 0.25
+      normalise_values: false
+      entropy: 0.01
+      optimizer: rmsprop
+      lr: 7e-4
+      eps: 1e-5
+      max_grad_norm: 0.5
+      replay: 500
+  - when: {env: atari_*}
+    a2c: {clip_rewards: true}
+
+  # Loss is its own Reward: arXiv:1612.07307. It gives no sizes, rates or weights, so those are ours.
+  - when: {method: LossIsReward}
+    loss_is_reward: {mode: pretrain, lr: 3e-4}
+    reward_prediction: &linear {hidden: [], batch_size: 32, weight: 0.2, lr: 3e-4}
+    verification: {<<: *linear, reach: 5}
+    inverse_dynamics: *linear
+    vae:
+      batch_size: 32
+      canvas: &canvas {whole_stack: true, patch: 1, decoder: {deconvs: [[32, 4, 2], [16, 8, 4]]}}
+    bigan: {batch_size: 32, canvas: *canvas, discriminator: {convs: [[16, 8, 4], [32, 4, 2]]}}
+
+  # UNREAL: arXiv:1611.05397, with values from the ranges that it searched, as in miyosuda/unreal.
+  - when: {method: [UNREAL, Navigation, CPC], env: *pixels}
+    env: {frames: 1}
+  - when: {method: [UNREAL, Navigation, CPC], env: atari_*}
+    env: {grey: false}
+  - when: {method: [UNREAL, Navigation, CPC]}
+    a2c: {lstm: [256], reads_reward: true, envs: 32, rollout: 20, entropy: 0.001, replay: 2000}
+  - when: {method: UNREAL}
+    pixel_control:
+      <<: &replayed {batch_size: 32, steps: 20}
+      weight: 0.05
+      hidden: []
+      cell: 4
+      border: 2
+      decoder: {deconvs: [[32, 4, 2]]}
+      normalise: false
+      lr: 7e-4
+    feature_control: {<<: *replayed, hidden: [], decoder: {deconvs: [[32, 3, 1]]}, lr: 7e-4}
+    reward_prediction: {rows: 3, hidden: [128], style: {layer_norm: false}, draw: skewed, batch_size: 32, weight: 0.05, lr: 7e-4}
+    value_replay: {<<: *replayed, weight: 1}
+  - when: {method: UNREAL, env: atari_*}
+    a2c: {entropy: 0.01}
+    pixel_control: {weight: 0.001}
+
+  # ICM: arXiv:1705.05363, as in pathak22/noreward-rl.
+  - when: {method: ICM, env: *pixels}
+    env: {size: 42}
+  - when: {method: ICM, env: doom_*}
+    env: {grey: true}
+  - when: {method: ICM}
+    a2c:
+      encoder: &icm
+        convs: [[32, 3, 2], [32, 3, 2], [32, 3, 2], [32, 3, 2]]
+        padded: true
+        activation: elu
+        centre: false
+        differences: false
+        init: uniform
+        dense: 0
+      lstm: [256]
+      envs: 20
+      rollout: 20
+      optimizer: adam
+      lr: 1e-4
+      eps: 1e-8
+      max_grad_norm: 2
+    curiosity:
+      encoder: *icm
+      hidden: [256]
+      style: {layer_norm: false}
+      batch_size: null
+      forward_trains_features: true
+      eta: 0.01
+      normalise: false
+      lr: 1e-4
+
+  # Nav A3C: arXiv:1611.03673.
+  - when: {method: Navigation, env: [dmc_*, doom_take_cover]}
+    env: {extras: [depth]}
+  - when: {method: Navigation}
+    a2c: {lstm: [64, 256], envs: 16, rollout: 50, lr: 5e-4}
+    depth: {weight: 10, state_weight: 0.333, style: &plain {layer_norm: false}, lr: 5e-4}
+    loop_closure: {weight: 1, style: *plain, lr: 5e-4}
+
+  # CPC: arXiv:1807.03748, section 3.4.
+  - when: {method: CPC}
+    a2c: {rollout: 100, lr: 4.8e-4}
+    cpc: {horizons: 30, context_every: 10, weight: 0.1, lr: 4.8e-4}
 
   # Dreamer: arXiv:1912.01603, as in danijar/dreamer.
   - when: {method: [Dreamer, Plan2Explore]}

@@ -9,9 +9,11 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from zoo.batch import Learner
 from zoo.callbacks.base import data_of, log
-from zoo.data.episodes import Episode, held_out_metrics, play
+from zoo.data.episodes import Episode, batches_from, held_out_metrics, play, pooled
 from zoo.envs import AtariSpec, DMControlSpec
 from zoo.settings import Settings
+
+_GRADIENT_BATCHES = 20
 
 
 class EvaluationSettings(Settings):
@@ -20,12 +22,14 @@ class EvaluationSettings(Settings):
     curve_episodes: NonNegativeInt = 3
     curve_limit: PositiveInt = 3000  # decisions; so that a game that stalls cannot make the curve dear
     held_out_decisions: NonNegativeInt = 1000
+    held_out_batches: PositiveInt = 10
 
 
 class Evaluation(Callback):
     """Takes the fields of `EvaluationSettings`.
 
-    After `fit`, read `score`, `episodes`, `curve`, `held_out`, and for an agent with several tasks `other_tasks`.
+    After `fit`, read `score`, `episodes`, `curve`, `held_out`, `gradient_shares`, and for an agent with several tasks
+    `other_tasks`.
     """
 
     def __init__(self, **settings: Any) -> None:
@@ -33,6 +37,7 @@ class Evaluation(Callback):
         self.episodes: list[Episode] = []
         self.curve: list[dict[str, float]] = []
         self.held_out: dict[str, float] = {}
+        self.gradient_shares: dict[str, float] = {}  # of each loss in the encoder's gradient, on the replay
         self.other_tasks: dict[str, list[Episode]] = {}  # by env name
         self.curve_seconds = self.final_seconds = 0.0
 
@@ -62,7 +67,16 @@ class Evaluation(Callback):
             self.other_tasks[spec.name] = play(agent, spec, count, data.seed)
         agent.pursue(None)
         self.episodes = play(agent, data.env_spec, count, data.seed)
-        self.held_out = held_out_metrics(agent, data.env_spec, s.held_out_decisions, data.seed, pl_module.device)
+        device = pl_module.device
+        self.held_out = held_out_metrics(
+            agent, data.env_spec, s.held_out_decisions, data.seed, device, s.held_out_batches
+        )
+        if self.held_out:
+            replayed = batches_from(data.replay, data.phases[-1].requests, data.seed, device)
+            norms = pooled(agent.encoder_gradients, replayed, min(s.held_out_batches, _GRADIENT_BATCHES))
+            self.gradient_shares = {
+                name: norm / total for name, norm in norms.items() if (total := sum(norms.values()))
+            }
         self._add_point(trainer, self.episodes)
         self.final_seconds = time.monotonic() - start
 

@@ -11,6 +11,7 @@ from zoo.data.replay import FRAME, Replay
 from zoo.envs import ZooEnv
 from zoo.errors import NotFiniteError
 from zoo.seeding import derive, episode_seed
+from zoo.spaces import MEMORY
 
 
 class _Stream:
@@ -74,6 +75,10 @@ class Collector:
                     rows.append(stream.step(actions[index]))
                     if stream.over:
                         self.scores.append(stream.score)
+            if MEMORY in self.replay.spaces.extras:
+                states = self.player.recalled(MEMORY)
+                for index, row in enumerate(rows):
+                    row[FRAME + MEMORY] = 0 if states is None else states[index]
             self.replay.add(rows)
             self.decisions += playing
 

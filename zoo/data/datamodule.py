@@ -23,8 +23,8 @@ _COLLECT_TICK = 50  # decisions in a tick with no update, so that callbacks stil
 
 
 class ReplayDataModule(LightningDataModule):
-    """`steps` is in the suite's own unit. `capacity` is in rows, and by default holds the whole run.
-    `num_envs` is by default what the method asks for.
+    """`steps` is in the suite's own unit. `capacity` is in rows, and by default holds all that the method
+    replays. `num_envs` is by default what the method asks for.
 
     With a `folder`, checkpoints keep the replay there in pieces; without one, each holds all of it.
     """
@@ -80,8 +80,9 @@ class ReplayDataModule(LightningDataModule):
         self._phase = self.tick = 0
         envs = self._num_envs or learner.num_envs
         # Each episode adds a row to its decisions. Pages never written cost no memory.
-        rows = self._capacity or self.budget + self.budget // self.env_spec.shortest_episode + 256 * envs
-        self.replay = Replay(self.spaces, -(-rows // envs), envs)
+        kept = learner.replayed(self.budget)
+        rows = self._capacity or kept + kept // self.env_spec.shortest_episode + 256 * envs
+        self.replay = Replay(self.spaces.with_memory(learner.stored_memory), -(-rows // envs), envs)
         self._samplers = {
             (name, request): make_sampler(self.replay, request)
             for phase in self.phases

@@ -1,16 +1,16 @@
 """Episodes outside training: scoring an agent, and fresh data to test its heads on."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 
-from zoo.batch import Arrays, Batch, Learner
+from zoo.batch import Arrays, Batch, Learner, Request, Tensors
 from zoo.data.collector import Collector, stack_observations
 from zoo.data.replay import Replay
 from zoo.data.samplers import make_sampler
@@ -78,31 +78,55 @@ def play(
     return played
 
 
-def held_out_batches(
-    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device
-) -> Iterator[dict[str, Batch]]:
-    """Batches without end, from new episodes that the agent plays itself."""
-    requests = agent.held_out_requests()
-    longest = max(request.length for request in requests.values())
+def record(
+    agent: Learner, spec: EnvSpec, decisions: int, seed: int, purpose: str, behaviour: str = "explore", window: int = 1
+) -> Replay:
+    """New episodes, long enough in all for a `window` of that many rows."""
     with closing(make_env(spec)) as env:
-        replay = Replay(env.spaces, 2 * (decisions + longest + env.spaces.frames))
-        collector = Collector([env], replay, agent.player(derive(seed, "held out")), seed, "held out")
-        collector.collect_until(max(decisions, longest), "explore")
-    samplers = {name: make_sampler(replay, request) for name, request in requests.items()}
+        replay = Replay(env.spaces.with_memory(agent.stored_memory), 2 * (decisions + window + env.spaces.frames))
+        collector = Collector([env], replay, agent.player(derive(seed, purpose)), seed, purpose)
+        collector.collect_until(max(decisions, window), behaviour)
+    return replay
+
+
+def batches_from(
+    replay: Replay, requests: Mapping[str, Request], seed: int, device: torch.device
+) -> Iterator[dict[str, Batch]]:
+    """Without end, from a replay that no longer grows. No rollout of it is newer than another."""
+    samplers = {
+        name: make_sampler(replay, replace(request, draw="sequence") if request.draw == "newest" else request)
+        for name, request in requests.items()
+    }
     rng = np.random.default_rng(derive(seed, "held out"))
     while True:
         yield {name: sampler.sample(rng).to(device) for name, sampler in samplers.items()}
 
 
+def held_out_batches(
+    agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device
+) -> Iterator[dict[str, Batch]]:
+    """From new episodes that the agent plays itself."""
+    requests = agent.held_out_requests()
+    longest = max(request.length for request in requests.values())
+    return batches_from(record(agent, spec, decisions, seed, "held out", window=longest), requests, seed, device)
+
+
+def pooled(
+    measure: Callable[[dict[str, Batch], int], Tensors], batches: Iterator[dict[str, Batch]], count: int
+) -> dict[str, float]:
+    """The mean of each metric. A pair is a numerator and a denominator, and is left out where nothing was counted."""
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    with torch.compiler.set_stance("force_eager"):  # a few batches do not repay another compilation
+        for index, sampled in enumerate(islice(batches, count)):
+            for name, value in measure(sampled, index).items():
+                sums[name] += value.tolist() if value.ndim else (value.item(), 1)
+    return {name: float(top / bottom) for name, (top, bottom) in sums.items() if bottom}
+
+
 def held_out_metrics(
     agent: Learner, spec: EnvSpec, decisions: int, seed: int, device: torch.device, batches: int = 10
 ) -> dict[str, float]:
-    """The mean metrics of the agent's self-supervised heads or world model, on episodes that training never saw."""
+    """The metrics of the agent's self-supervised heads or world model, on episodes that training never saw."""
     if not agent.held_out_requests() or not decisions:
         return {}
-    values = defaultdict(list)
-    with torch.compiler.set_stance("force_eager"):  # a few batches do not repay another compilation
-        for index, sampled in enumerate(islice(held_out_batches(agent, spec, decisions, seed, device), batches)):
-            for name, value in agent.held_out_metrics(sampled, index).items():
-                values[name].append(float(value))
-    return {name: float(np.mean(series)) for name, series in values.items()}
+    return pooled(agent.held_out_metrics, held_out_batches(agent, spec, decisions, seed, device), batches)

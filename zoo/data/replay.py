@@ -59,6 +59,11 @@ class Replay:
         """End a stream's episode at its newest row, as a time limit would."""
         self.columns["last"][self.slot(self.written - 1, stream)] = True
 
+    def episode_numbers(self, time: np.ndarray, stream: np.ndarray) -> np.ndarray:
+        """From 0, among the episodes that are held, with the streams taking turns."""
+        starts = self.columns["age"][self.slots(self.oldest, self.written)].reshape(-1, self.streams) == 0
+        return (starts.cumsum(0) - starts[0])[time - self.oldest, stream] * self.streams + stream
+
     def window(self, start: np.ndarray, stream: np.ndarray, length: int, cross: bool) -> tuple[np.ndarray, ...]:
         """The times (T, B) of windows, and which of them are no repeat of an episode's last row."""
         time = start + np.arange(length)[:, None]

@@ -130,11 +130,12 @@ class _Weighted(Sampler):
             for table in self._tables:
                 table.set(gone, 0)
             self._expired = earliest
-        for stream, ready in enumerate(self._ready()):
-            time = np.arange(max(self._admitted[stream], earliest), ready)
-            time = time[~replay.columns["last"][replay.slot(time, stream)]]
-            self._admit(time, np.full(len(time), stream))
-            self._admitted[stream] = ready
+        ready, since = self._ready(), np.maximum(self._admitted, earliest)
+        time, stream = np.broadcast_arrays(np.arange(since.min(), ready.max())[:, None], np.arange(replay.streams))
+        new = (since <= time) & (time < ready) & ~replay.columns["last"][replay.slot(time, stream)]
+        if new.any():
+            self._admit(time[new], stream[new])
+        self._admitted = ready
         if not any(table.sums.any() for table in self._tables):
             raise self._nothing_to_sample()
 
@@ -195,9 +196,20 @@ class Whole(_Weighted):
         """The class of each window, or -1 for none."""
         return np.where(valid[-1], 0, -1)
 
+    def _nothing_to_sample(self) -> ZooError:
+        if self.request.split and self.request.split.held_out:
+            return ZooError("There are too few episodes to hold one out. Raise steps, or set held_out_every=null.")
+        return ZooError(
+            f"No episode so far holds a window of {self.request.length} rows. "
+            "Lengthen the warm-up, or if the episodes are that short, lower env.frames or the window's length."
+        )
+
     def _admit(self, time: np.ndarray, stream: np.ndarray) -> None:
         window, valid = self.replay.window(time, stream, self.request.length, cross=False)
         kind = self._classify(window, valid, stream)
+        if split := self.request.split:
+            held_out = self.replay.episode_numbers(time, stream) % split.every == 1
+            kind = np.where(held_out == split.held_out, kind, -1)
         for index, table in enumerate(self._tables):
             table.set(self.replay.slot(time, stream)[kind == index], 1)
 
@@ -216,6 +228,13 @@ class Balanced(Whole):
         return np.where(valid[-1], np.sign(self.replay.columns["reward"][self.replay.slot(window[-1], stream)]) + 1, -1)
 
 
+class Skewed(Balanced):
+    classes = 2
+
+    def _classify(self, window: np.ndarray, valid: np.ndarray, stream: np.ndarray) -> np.ndarray:
+        return np.where(valid[-1], super()._classify(window, valid, stream) != 1, -1)
+
+
 class Opening(Whole):
     def _classify(self, window: np.ndarray, valid: np.ndarray, stream: np.ndarray) -> np.ndarray:
         return np.where(self.replay.columns["age"][self.replay.slot(window[0], stream)] == 0, 0, -1)
@@ -227,6 +246,7 @@ _SAMPLERS: dict[str, type[Sampler]] = {
     "whole": Whole,
     "opening": Opening,
     "balanced": Balanced,
+    "skewed": Skewed,
     "sequence": Sequence,
     "newest": Newest,
 }

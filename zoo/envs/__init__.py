@@ -7,7 +7,7 @@ from zoo.envs.atari import AtariSpec
 from zoo.envs.base import EnvSpec, ZooEnv
 from zoo.envs.car_racing import CarRacingSpec
 from zoo.envs.dmc import DMControlSpec
-from zoo.envs.doom import DoomSpec
+from zoo.envs.doom import MyWayHomeSpec, TakeCoverSpec
 from zoo.envs.gym import GymSpec
 from zoo.envs.names import canonical
 
@@ -17,7 +17,8 @@ _SUITES: dict[str, type[EnvSpec]] = {
     "atari": AtariSpec,
     "dmc": DMControlSpec,
     "car": CarRacingSpec,
-    "doom": DoomSpec,
+    "doom_take_cover": TakeCoverSpec,
+    "doom_my_way_home": MyWayHomeSpec,
     "gym": GymSpec,
 }
 
@@ -28,7 +29,7 @@ def env_spec(env: EnvSpec | Mapping[str, Any] | str) -> EnvSpec:
         return env
     values = {"name": env} if isinstance(env, str) else dict(env)
     name = canonical(str(values.get("name")))
-    return _SUITES[name.partition("_")[0]].parse(values | {"name": name}, "env")
+    return (_SUITES.get(name) or _SUITES[name.partition("_")[0]]).parse(values | {"name": name}, "env")
 
 
 def make_env(env: EnvSpec | Mapping[str, Any] | str, seed: int | None = None) -> ZooEnv:

@@ -10,7 +10,7 @@ from pydantic import PositiveInt, field_validator
 
 from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.errors import ZooError
-from zoo.spaces import TASK_REWARD, Spaces
+from zoo.spaces import MEMORY, TASK_REWARD, Spaces
 
 
 class GymSpec(EnvSpec):
@@ -24,8 +24,8 @@ class GymSpec(EnvSpec):
     @field_validator("extras")
     @classmethod
     def _no_reserved_name(cls, extras: tuple[str, ...]) -> tuple[str, ...]:
-        if any(name.startswith(TASK_REWARD) for name in extras):
-            raise ValueError(f"names that start with {TASK_REWARD} are kept for DMControl's other tasks. Rename it")
+        if any(name.startswith(TASK_REWARD) or name == MEMORY for name in extras):
+            raise ValueError(f"{MEMORY} and names that start with {TASK_REWARD} are kept for the zoo's own. Rename it")
         return extras
 
     def simulator(self) -> Simulator:

@@ -8,6 +8,7 @@ ATARI_GAMES = (
     "jamesbond", "kangaroo", "krull", "kung_fu_master", "ms_pacman", "pong", "private_eye", "qbert",
     "road_runner", "seaquest", "up_n_down",
 )  # fmt: skip
+OTHER_GAMES = ("beam_rider", "space_invaders")  # played in Loss is its own Reward, and no part of Atari100k
 
 # The whole suite but `lqr`, which has neither a time limit nor bounded actions.
 _DMC_DOMAINS = {
@@ -52,7 +53,8 @@ ALIASES = {
     "dmc_cup": "dmc_ball_in_cup_catch",
 }
 
-NAMES = (*ALIASES, *DMC_TASKS, *(f"atari_{game}" for game in ATARI_GAMES), "car_racing", "doom_take_cover", "gym")
+_GAMES = (f"atari_{game}" for game in ATARI_GAMES + OTHER_GAMES)
+NAMES = (*ALIASES, *DMC_TASKS, *_GAMES, "car_racing", "doom_take_cover", "doom_my_way_home", "gym")
 
 
 def canonical(name: str) -> str:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar, Literal, NamedTuple
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
@@ -21,12 +21,13 @@ class BackboneSettings(Settings):
     encoder: EncoderSettings
     augment: bool = True  # whether the RL loss sees random views
     augmentation: Augmentation = Augmentation()
-    batch_size: int = Field(ge=2)
     gamma: Share = 0.97
     clip_rewards: bool  # to [-1, 1], for the learner alone
+    extrinsic_weight: NonNegativeFloat = 1.0  # on the env's reward, for the learner alone; 0 leaves only the bonuses
 
 
 class OffPolicySettings(BackboneSettings):
+    batch_size: int = Field(ge=2)
     target_encoder: bool = False  # false: targets read the online encoder, which saves a pass (DrQ-v2)
     n_step: PositiveInt
     warmup_decisions: PositiveInt  # before the first update; half the budget at most
@@ -44,6 +45,8 @@ class Forward(NamedTuple):
 class Backbone(nn.Module, ABC):
     Settings: ClassVar[type[BackboneSettings]]
     discrete: ClassVar[bool | None]  # the kind of action that it needs; None for either
+    heads: ClassVar[tuple[str, ...]]  # the names of its policy and value heads
+    stored_memory = 0
 
     def __init__(self, spaces: Spaces, settings: BackboneSettings) -> None:
         super().__init__()
@@ -58,8 +61,17 @@ class Backbone(nn.Module, ABC):
     def num_envs(self) -> int:
         return 1
 
+    def replayed(self, decisions: int) -> int:
+        return decisions
+
+    def felt(self, reward: Tensor) -> Tensor:
+        """The env's reward as the learner takes it."""
+        s = self.settings
+        reward = reward.clamp(-1, 1) if s.clip_rewards else reward
+        return reward if s.extrinsic_weight == 1 else s.extrinsic_weight * reward
+
     def clipped(self, batch: Batch) -> Batch:
-        return batch._replace(reward=batch.reward.clamp(-1, 1)) if self.settings.clip_rewards else batch
+        return batch._replace(reward=self.felt(batch.reward))
 
     def minibatches(self, batch: Batch, generator: Generator) -> Iterator[Batch]:
         """The batch of each gradient step in one update."""
@@ -67,8 +79,12 @@ class Backbone(nn.Module, ABC):
 
     def view(self, obs: Tensors, generator: Generator) -> Tensors:
         """An observation as the RL loss sees it."""
-        augmentation = self.settings.augmentation
-        return augmentation.random(obs, generator) if self.settings.augment else augmentation.plain_view(obs)
+        return self.host().view(obs, generator)
+
+    def encode(self, batch: Batch, generator: Generator) -> Encoded:
+        """What `loss` would hand to the objectives."""
+        view = self.view(batch.observation(0), generator)
+        return Encoded(view, self.encoder(view))
 
     def features(self, obs: Tensors) -> Tensor:
         return self.encoder(self.settings.augmentation.plain_view(obs))

@@ -64,6 +64,7 @@ def warm_up_then_learn(
 
 class Method(LightningModule, ABC):
     own_objectives: ClassVar[tuple[str, ...] | None] = ()  # None where no objective has a meaning
+    section: ClassVar[tuple[str, type[Settings]] | None] = None  # settings beside its learner's: their name and class
     env_spec: Any = None  # what `zoo.make_env` takes; set on a loaded agent
 
     def __init__(self, spaces: Spaces | Mapping[str, Any], seed: int) -> None:
@@ -80,6 +81,20 @@ class Method(LightningModule, ABC):
     @abstractmethod
     def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
         """The name of the learner at its heart, under which users set it, and the class of its `settings`."""
+
+    @classmethod
+    def objectives_for(cls, backbone: str, spaces: Spaces, options: Any) -> tuple[str, ...]:
+        """Its own objectives. `options` are the settings of its `section`."""
+        return cls.own_objectives or ()
+
+    @property
+    def stored_memory(self) -> int:
+        """The size of the policy's state, where the replay must keep it: `memory[MEMORY]` before each row."""
+        return 0
+
+    def replayed(self, decisions: int) -> int:
+        """How many of a budget's latest decisions it may ask for."""
+        return decisions
 
     @property
     def num_envs(self) -> int:
@@ -127,6 +142,10 @@ class Method(LightningModule, ABC):
 
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors:
         """How the self-supervised heads do on one batch from episodes that training never saw."""
+        return {}
+
+    def encoder_gradients(self, batches: dict[str, Batch], index: int) -> Tensors:
+        """The norm of each weighted loss's gradient in the shared encoder. It changes nothing."""
         return {}
 
     def configure_optimizers(self) -> list[Optimizer]:
@@ -245,6 +264,9 @@ class Player:
         self._calls += 1
         self._memory = {name: state.to(device) for name, state in self._memory.items()}
         return self._method.policy(percept, self._memory, behaviour, generator).cpu().numpy()
+
+    def recalled(self, name: str) -> np.ndarray | None:
+        return self._memory[name].numpy(force=True) if name in self._memory else None
 
     def forget(self) -> None:
         self._memory = {}

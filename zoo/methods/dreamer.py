@@ -107,6 +107,7 @@ class Task(nn.Module):
 class Dreamer(ModelBased):
     name, Settings, own_objectives = "dreamer", DreamerSettings, ("reconstruction",)
     settings: DreamerSettings
+    sees_reward = True  # in its world model
 
     def __init__(
         self,
@@ -126,14 +127,14 @@ class Dreamer(ModelBased):
         self._world = list(self.parameters())
         with self.initialising("task"):
             self.task = Task(self.spaces, self.rssm.features, s)
-        host = Host(self.spaces, self.encoder, None, Augmentation(), False, self.rssm.features)
-        self.objectives = Plugins(self, host, objectives)
+        host = Host(self.spaces, self.encoder, None, Augmentation(), False, self.rssm.features, None, self.sees_reward)
+        self.objectives = Plugins(self, host, self.own_objectives, objectives)
         self.hparams["objectives"] = self.objectives.plain
 
     def schedule(self, decisions: int) -> list[Phase]:
         s = self.settings
         request = Request(s.batch_size, s.length, "sequence" if s.cross_episodes else "whole")
-        requests = {SEQUENCES: request} | self.objectives.requests()
+        requests = {SEQUENCES: self.objectives.widened(request)} | self.objectives.requests()
         return warm_up_then_learn(
             decisions, s.warmup_decisions, s.updates_per_decision, requests, chunk=s.collect_every
         )
@@ -162,7 +163,7 @@ class Dreamer(ModelBased):
         )
         losses = self._state_losses(filtered, batch.terminal)
         metrics |= {f"model/{name}": value for name, value in losses.items() if name != "total"}
-        encoded = Encoded(batch.observation(0), embedding[0], filtered.states)
+        encoded = Encoded(batch.observation(0), embedding[0], filtered.states, embedding)
         loss = sum(self.objectives.joint_losses(batch, batches, encoded, metrics), losses["total"])
         return embedding, filtered, loss
 
@@ -175,7 +176,7 @@ class Dreamer(ModelBased):
         also: list[Optimizer],
     ) -> None:
         """The model, its objectives and the optimisers in `also` share one clip."""
-        ours, theirs = owned["world"] + also, [each for name in self.objectives for each in owned[name]]
+        ours, theirs = owned["world"] + also, [each for name in self.objectives.parts for each in owned[name]]
         metrics["model/gradient_norm"] = clip(ours + theirs, self.settings.max_grad_norm)
         descend(ours)
         self.objectives.step(batch, batches, batch.observation(0), owned, self.updates, metrics)

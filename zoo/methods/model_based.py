@@ -11,7 +11,7 @@ from torch import Generator, Tensor
 from zoo.batch import OPEN_LOOP, Arrays, Batch, Request, Tensors
 from zoo.errors import ZooError
 from zoo.methods.base import Method
-from zoo.nn.distributions import one_hot
+from zoo.nn.distributions import action_vector
 from zoo.settings import Settings as AnySettings
 from zoo.spaces import Spaces
 
@@ -54,8 +54,7 @@ class ModelBased(Method):
         """
 
     def as_vector(self, action: Tensor) -> Tensor:
-        """Stored actions as a model reads them: one-hot, or as the env carried them out."""
-        return one_hot(action, self.spaces.actions) if self.spaces.discrete else action.clamp(-1, 1)
+        return action_vector(action, self.spaces)
 
     @torch.no_grad()
     def imagine(

@@ -1,28 +1,28 @@
 """A backbone plus any objectives. With none it is the bare control."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Generator, Tensor
+from torch.nn.utils import get_total_norm
 from torch.optim import Optimizer
 
 from zoo.batch import Batch, Phase, Request, Tensors
 from zoo.errors import ZooError, unknown
+from zoo.methods.a2c import A2C
 from zoo.methods.backbone import Backbone
 from zoo.methods.base import Method, Percept, Update
 from zoo.methods.plugins import Plugins
 from zoo.methods.ppo import PPO
 from zoo.methods.rainbow import Rainbow
 from zoo.methods.sac import SAC
-from zoo.objectives import Encoded
 from zoo.seeding import derive
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
-BACKBONES: dict[str, type[Backbone]] = {"sac": SAC, "rainbow": Rainbow, "ppo": PPO}
-_MAIN = "backbone"  # the name of the backbone's request, random stream and optimisers
+BACKBONES: dict[str, type[Backbone]] = {"sac": SAC, "rainbow": Rainbow, "ppo": PPO, "a2c": A2C}
+MAIN = "backbone"  # the name of the backbone's request, random stream and optimisers
 
 
 def pick_backbone(name: str, spaces: Spaces) -> str:
@@ -40,6 +40,9 @@ def pick_backbone(name: str, spaces: Spaces) -> str:
 class ModelFree(Method):
     """`settings` are the backbone's, and `objectives` maps names to theirs. The defaults are the `fast` recipe."""
 
+    usual_backbone: ClassVar[str] = "auto"
+    options: Any = None  # the settings of its `section`, if it has one
+
     def __init__(
         self,
         spaces: Spaces | Mapping[str, Any],
@@ -49,11 +52,12 @@ class ModelFree(Method):
         seed: int = 0,
     ) -> None:
         super().__init__(spaces, seed)
-        backbone = pick_backbone(backbone, self.spaces)
+        backbone = self.core(backbone, self.spaces)[0]
         kind = BACKBONES[backbone]
-        with self.initialising(_MAIN):
+        with self.initialising(MAIN):
             self.backbone = kind(self.spaces, kind.Settings.parse(settings or {}, backbone))
-        self.objectives = Plugins(self, self.backbone.host(), objectives)
+        own = self.objectives_for(backbone, self.spaces, self.options)
+        self.objectives = Plugins(self, self.backbone.host(), own, objectives)
         self.parts = self.objectives.parts
         self.save_hyperparameters(
             {
@@ -62,36 +66,50 @@ class ModelFree(Method):
                 "settings": self.backbone.settings.plain(),
                 "objectives": self.objectives.plain,
                 "seed": seed,
-            },
+            }
+            | ({"options": self.options.plain()} if self.options else {}),
             logger=False,
         )
 
     @classmethod
     def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
-        name = pick_backbone(backbone, spaces)
+        name = pick_backbone(cls.usual_backbone if backbone == "auto" else backbone, spaces)
         return name, BACKBONES[name].Settings
 
     @property
     def num_envs(self) -> int:
         return self.backbone.num_envs
 
+    @property
+    def stored_memory(self) -> int:
+        return self.backbone.stored_memory
+
+    @property
+    def joint(self) -> Plugins:
+        """The objectives that learn beside the backbone."""
+        return self.objectives
+
+    def replayed(self, decisions: int) -> int:
+        return self.backbone.replayed(decisions)
+
     def schedule(self, decisions: int) -> list[Phase]:
-        return self.backbone.schedule(decisions, self._requests())
+        return self.backbone.schedule(decisions, self._main_request() | self.joint.requests())
 
     def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
-        return {_MAIN: self.backbone.optimizers()} | self.objectives.optimizers()
+        return {MAIN: self.backbone.optimizers()} | self.objectives.optimizers()
 
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
-        owned, generator, metrics = self.by_part(optimizers), self.generator(_MAIN), dict[str, Tensor]()
+        owned, generator, metrics = self.by_part(optimizers), self.generator(MAIN), dict[str, Tensor]()
+        objectives = self.joint
         # Clipping comes first, so that it cannot swallow a bonus.
-        rewarded = self.objectives.with_bonus(self.backbone.clipped(batches[_MAIN]), metrics)
+        rewarded = objectives.with_bonus(self.backbone.clipped(batches[MAIN]), metrics)
         for batch in self.backbone.minibatches(rewarded, generator):
             forward = self.backbone.loss(batch, generator)
             metrics |= forward.metrics
-            sum(self.objectives.joint_losses(batch, batches, forward.encoded, metrics), forward.loss).backward()
-            metrics |= self.backbone.step(forward.encoded.features.detach(), owned[_MAIN], generator, self.updates)
-            self.objectives.step(batch, batches, forward.encoded.view, owned, self.updates, metrics)
-        return Update(metrics, {} if forward.errors is None else {_MAIN: forward.errors})
+            sum(objectives.joint_losses(batch, batches, forward.encoded, metrics), forward.loss).backward()
+            metrics |= self.backbone.step(forward.encoded.features.detach(), owned[MAIN], generator, self.updates)
+            objectives.step(batch, batches, forward.encoded.view, owned, self.updates, metrics)
+        return Update(metrics, {} if forward.errors is None else {MAIN: forward.errors})
 
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         return self.backbone.policy(percept, memory, behaviour, generator)
@@ -100,17 +118,33 @@ class ModelFree(Method):
         return self.backbone.features(obs)
 
     def held_out_requests(self) -> dict[str, Request]:
-        return self._requests() if self.parts else {}
+        return self._main_request() | self.joint.test_requests() if self.joint.parts else {}
 
     @torch.no_grad()
     def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors:
-        generator = Generator(self.device).manual_seed(derive(self.seed, "held out", index))
-        batch = next(self.backbone.minibatches(batches[_MAIN], generator))
-        view = self.backbone.view(batch.observation(0), generator)
-        return self.objectives.held_out(batch, batches, Encoded(view, self.backbone.encoder(view)), generator)
+        batch, generator = self._to_measure(batches, index)
+        return self.joint.held_out(batch, batches, self.backbone.encode(batch, generator), generator)
 
-    def _requests(self) -> dict[str, Request]:
-        main = self.backbone.request()
-        if self.objectives.give_bonus:
-            main = replace(main, observed=None)
-        return {_MAIN: main} | self.objectives.requests()
+    @torch.enable_grad()
+    def encoder_gradients(self, batches: dict[str, Batch], index: int) -> Tensors:
+        batch, generator = self._to_measure(batches, index)
+        forward, shared = self.backbone.loss(batch, generator), list(self.backbone.encoder.parameters())
+        scalars = self.joint.held_out(batch, batches, forward.encoded, generator)
+        losses = {MAIN: forward.loss} | {
+            name: part.settings.weight * scalars[f"{name}/loss"]
+            for name, part in self.joint.parts.items()
+            if f"{name}/loss" in scalars
+        }
+        return {
+            name: get_total_norm(torch.autograd.grad(loss, shared, retain_graph=True, materialize_grads=True))
+            for name, loss in losses.items()
+            if shared
+        }
+
+    def _main_request(self) -> dict[str, Request]:
+        return {MAIN: self.joint.widened(self.backbone.request())}
+
+    @torch.no_grad()
+    def _to_measure(self, batches: dict[str, Batch], index: int) -> tuple[Batch, Generator]:
+        generator = Generator(self.device).manual_seed(derive(self.seed, "held out", index))
+        return next(self.backbone.minibatches(self.backbone.clipped(batches[MAIN]), generator)), generator

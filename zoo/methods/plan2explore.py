@@ -74,6 +74,7 @@ class Ensemble(nn.Module):
 class Plan2Explore(Dreamer):
     name, Settings = "plan2explore", Plan2ExploreSettings
     settings: Plan2ExploreSettings
+    sees_reward = False
 
     def __init__(
         self,
@@ -109,7 +110,7 @@ class Plan2Explore(Dreamer):
 
     def schedule(self, decisions: int) -> list[Phase]:
         s, (warmup, learn) = self.settings, super().schedule(decisions)
-        extras = tuple(TASK_REWARD + name for name in self.tasks)
+        extras = (*learn.requests[SEQUENCES].extras, *(TASK_REWARD + name for name in self.tasks))
         learn = replace(
             learn, requests={**learn.requests, SEQUENCES: replace(learn.requests[SEQUENCES], extras=extras)}
         )

@@ -75,7 +75,7 @@ class DuelingHead(nn.Module):
 class Rainbow(OffPolicy):
     Settings = RainbowSettings
     settings: RainbowSettings
-    discrete = True
+    discrete, heads = True, ("head",)
     atoms: Tensor
 
     def __init__(self, spaces: Spaces, settings: RainbowSettings) -> None:

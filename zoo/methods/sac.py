@@ -76,7 +76,7 @@ class TwinQ(nn.Module):
 class SAC(OffPolicy):
     Settings = SACSettings
     settings: SACSettings
-    discrete = False
+    discrete, heads = False, ("q", "actor.mlp", "log_alpha")
 
     def __init__(self, spaces: Spaces, settings: SACSettings) -> None:
         super().__init__(spaces, settings)

@@ -68,18 +68,23 @@ class Units(nn.Module):
             background.observe(to_patches(obs[name][:, -1], self.patch))
 
     def forward(self, folded: Tensors) -> Tensors:
-        scaled = {name: (folded[name].float() - zero) * (1 / unit) for name, (zero, unit) in self._scales().items()}
+        scaled = {name: (folded[name].float() - zero) * (1 / unit) for name, (zero, unit) in self.scales().items()}
         return {name: scaled[name] if name in scaled else symlog(x) for name, x in folded.items()}
+
+    def as_pixels(self, folded: Tensors) -> Tensors:
+        """In these units, for an `Encoder`, which divides images by 255."""
+        return {name: 255 * x if name in self.sizes else x for name, x in self(folded).items()}
 
     def restore(self, values: Tensors) -> Tensors:
         """Back to the env's own layout, units and types."""
         frames = {name: symexp(x.float()) for name, x in values.items() if name not in self.sizes}
-        for name, (zero, unit) in self._scales().items():
+        for name, (zero, unit) in self.scales().items():
             pixels = (values[name].float() * unit + zero).round().clamp(0, 255).byte()
             frames[name] = from_patches(pixels, self.patch)[..., : self.sizes[name][0], : self.sizes[name][1], :]
         return frames
 
-    def _scales(self) -> dict[str, tuple[Tensor | float, Tensor | float]]:
+    def scales(self) -> dict[str, tuple[Tensor | float, Tensor | float]]:
+        """The zero and the unit of each image, in grey levels."""
         if not self.backgrounds:
             return dict.fromkeys(self.sizes, (255 * self.offset, 255.0))
         return {name: (b.mean, b.variance.sqrt()) for name, b in self._backgrounds.items()}
@@ -103,9 +108,11 @@ class Embedder(Encoder):
     def forward(self, obs: Tensors) -> Tensor:
         return self.embed(self.units.fold(obs))
 
+    def first_map(self, obs: Tensors) -> Tensor:
+        return super().first_map(self.units.as_pixels(self.units.fold(obs)))
+
     def embed(self, folded: Tensors) -> Tensor:
-        scaled = self.units(folded)
-        return super().forward(scaled | {name: 255 * scaled[name] for name in self.image_names})
+        return super().forward(self.units.as_pixels(folded))
 
 
 class DecoderSettings(Settings):

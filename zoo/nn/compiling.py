@@ -17,6 +17,8 @@ def compilable(method: Function) -> Function:
 
 
 def compile_marked(root: nn.Module) -> None:
+    # Objectives call one method with batches of their own, and each shape counts as a recompilation.
+    torch._dynamo.config.recompile_limit = 64
     for module in root.modules():
         for name, method in inspect.getmembers(type(module), inspect.isfunction):
             if getattr(method, "compilable", False):

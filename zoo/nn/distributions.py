@@ -12,6 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
+from zoo.spaces import Spaces
+
 
 def squashed_gaussian(mean: Tensor, log_std: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """tanh(mean + std * noise), and its log-density summed over the last axis."""
@@ -46,6 +48,11 @@ def pick(probabilities: Tensor, draw: Tensor) -> Tensor:
 def one_hot(index: Tensor, classes: int) -> Tensor:
     """F.one_hot reads the device, to check its input."""
     return (index[..., None] == torch.arange(classes, device=index.device)).float()
+
+
+def action_vector(action: Tensor, spaces: Spaces) -> Tensor:
+    """Stored actions as a network reads them: one-hot, or as the env carried them out."""
+    return one_hot(action, spaces.actions) if spaces.discrete else action.clamp(-1, 1)
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,13 @@ def silence(layer: nn.Module) -> None:
         nn.init.zeros_(parameter)
 
 
+def follow_all(root: nn.Module) -> None:
+    """Make every trailing copy equal to its source."""
+    for module in root.modules():
+        if isinstance(module, MovingAverage):
+            module.follow(1.0)
+
+
 class MLPs(nn.Module):
     """`members` independent ReLU networks on one input, in one call: (B, in) to (members, B, out).
 

@@ -12,6 +12,7 @@ from zoo.batch import Tensors
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import Scalar, pick
 from zoo.nn.layers import glorot
+from zoo.nn.lstm import lstm_cell
 from zoo.settings import Settings
 
 
@@ -66,9 +67,7 @@ class MDNRNN(nn.Module):
     def advance(self, state: Tensor, z: Tensor, action: Tensor, first: Tensor) -> Tensor:
         c, h = (state * ~first[..., None]).chunk(2, -1)
         flag = [first[..., None].float()] if self.settings.ends else []
-        i, f, g, o = self.gates(torch.cat([z, action, *flag, h], -1)).float().chunk(4, -1)
-        c = c * (f + 1).sigmoid() + i.sigmoid() * g.tanh()
-        return torch.cat([c, o.sigmoid() * c.tanh()], -1)
+        return lstm_cell(self.gates(torch.cat([z, action, *flag, h], -1)), c)
 
     def follow(self, z: Tensor, action: Tensor, first: Tensor) -> Tensor:
         """The states (T + 1, B, ...) before and after rows (T, B), from zero. `action` is taken AT its row."""

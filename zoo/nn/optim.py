@@ -12,6 +12,27 @@ def adam(parameters: Iterable[Any], lr: float, beta1: float = 0.9, eps: float = 
     return torch.optim.Adam(parameters, lr, betas=(beta1, 0.999), eps=eps, fused=True, capturable=True)
 
 
+class RMSProp(torch.optim.Optimizer):
+    """A3C's form, with ε inside the root. Torch's own has it outside, which makes small gradients step further."""
+
+    def __init__(self, parameters: Iterable[Any], lr: float, eps: float, decay: float = 0.99) -> None:
+        super().__init__(parameters, {"lr": lr, "eps": eps, "decay": decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        loss = closure and closure()  # Lightning passes one
+        for group in self.param_groups:
+            weights = [p for p in group["params"] if p.grad is not None]
+            for p in weights:
+                if not self.state[p]:
+                    self.state[p]["square"] = torch.zeros_like(p)
+            gradients, squares = [p.grad for p in weights], [self.state[p]["square"] for p in weights]
+            torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 1 - group["decay"])
+            roots = torch._foreach_sqrt(torch._foreach_add(squares, group["eps"]))
+            torch._foreach_addcdiv_(weights, gradients, roots, -group["lr"])
+        return loss
+
+
 def clip(optimizers: Sequence[torch.optim.Optimizer], max_norm: float) -> torch.Tensor:
     """Clip all their gradients as one vector, and return its norm."""
     parameters = [p for optimizer in optimizers for group in optimizer.param_groups for p in group["params"]]
@@ -25,6 +46,17 @@ def descend(optimizers: Sequence[torch.optim.Optimizer], max_norm: float | None 
     for optimizer in optimizers:
         optimizer.step()
         optimizer.zero_grad()
+
+
+@torch.no_grad()
+def limit_gains(module: torch.nn.Module, limit: float) -> None:
+    """Shrink each layer whose largest singular value, by a few power iterations, passes `limit` (arXiv:1802.05957)."""
+    for weight in (p for p in module.parameters() if p.ndim > 1):
+        matrix = weight.flatten(1)
+        direction = matrix[0]
+        for _ in range(4):
+            direction = torch.nn.functional.normalize((matrix @ direction) @ matrix, dim=0)
+        weight.div_(((matrix @ direction).norm() / limit).clamp(min=1))
 
 
 @contextmanager

@@ -4,12 +4,39 @@ import pkgutil
 
 from zoo.errors import ZooError, unknown
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
+from zoo.objectives.bigan import BiGAN
 from zoo.objectives.contrastive import Contrastive
+from zoo.objectives.cpc import CPC
+from zoo.objectives.curiosity import Curiosity
+from zoo.objectives.depth import Depth
+from zoo.objectives.feature_control import FeatureControl
+from zoo.objectives.inverse_dynamics import InverseDynamics
+from zoo.objectives.loop_closure import LoopClosure
+from zoo.objectives.pixel_control import PixelControl
 from zoo.objectives.reconstruction import Reconstruction
+from zoo.objectives.reward_prediction import RewardPrediction
+from zoo.objectives.vae import VAE
+from zoo.objectives.value_replay import ValueReplay
+from zoo.objectives.verification import Verification
 
 __all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class", "short_name"]
 
-OBJECTIVES: dict[str, type[Objective]] = {"contrastive": Contrastive, "reconstruction": Reconstruction}
+OBJECTIVES: dict[str, type[Objective]] = {
+    "bigan": BiGAN,
+    "contrastive": Contrastive,
+    "cpc": CPC,
+    "curiosity": Curiosity,
+    "depth": Depth,
+    "feature_control": FeatureControl,
+    "inverse_dynamics": InverseDynamics,
+    "loop_closure": LoopClosure,
+    "pixel_control": PixelControl,
+    "reconstruction": Reconstruction,
+    "reward_prediction": RewardPrediction,
+    "vae": VAE,
+    "value_replay": ValueReplay,
+    "verification": Verification,
+}
 
 
 def objective_class(name: str) -> type[Objective]:

@@ -47,7 +47,7 @@ class Contrastive(Objective):
     def loss(self, batch: Batch, encoded: Encoded, generator: Generator) -> Tensors:
         obs, features = batch.observation(0), encoded.features
         if not self.host.augments:
-            features = self._encode(self.host.augmentation.random(obs, generator))
+            features = self.embed(self.host.augmentation.random(obs, generator))
         return self._contrast(features, self.host.augmentation.random(obs, generator))
 
     def step(self, batch: Batch, optimizers: list[Optimizer], generator: Generator, update: int) -> None:
@@ -55,17 +55,21 @@ class Contrastive(Objective):
         if update % self.settings.momentum_every == 0:
             self.key.follow(self.settings.momentum)
 
-    @compilable
-    def _encode(self, view: Tensors) -> Tensor:
-        return self.host.encoder(view)
+    def errors(self, batch: Batch, generator: Generator) -> Tensor:
+        arrived, random = batch.transitions()[1], self.host.augmentation.random
+        logits = self._logits(self.embed(random(arrived, generator)), random(arrived, generator))
+        return -logits.log_softmax(1).diagonal().view_as(batch.real)
 
     @compilable
     def _contrast(self, features: Tensor, key_view: Tensors) -> Tensors:
-        query, key = self._projection()(features), self.key(key_view)  # the copy is frozen: keys pass no gradient
-        with full_precision(query):
-            logits = self.settings.logit_scale * query.float() @ self.bilinear @ key.float().T
+        logits = self._logits(features, key_view)
         match = torch.arange(len(logits), device=logits.device)
         return {"loss": F.cross_entropy(logits, match), "accuracy": (logits.argmax(1) == match).float().mean()}
+
+    def _logits(self, features: Tensor, key_view: Tensors) -> Tensor:
+        query, key = self._projection()(features), self.key(key_view)  # the copy is frozen: keys pass no gradient
+        with full_precision(query):
+            return self.settings.logit_scale * query.float() @ self.bilinear @ key.float().T
 
     def _projection(self) -> nn.Module:
         projection = self.host.projection if self.head is None else self.head

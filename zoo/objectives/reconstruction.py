@@ -31,6 +31,8 @@ class Reconstruction(Objective):
             raise ZooError("reconstruction decodes a world model's state, and this method has none. Use model=dreamer.")
         if settings.separate_encoder_lr:
             raise ZooError("reconstruction trains the whole model, so it cannot take a separate_encoder_lr.")
+        if settings.as_reward != "none":
+            raise ZooError("reconstruction.as_reward would need the posterior before the update. Use vae.as_reward.")
         self.decoder = Decoder(host.spaces, host.encoder.units, host.state_size, settings.decoder)
         glorot(self.decoder)
         self._embedder = (host.encoder,)  # in a tuple, so that its weights are not counted as ours

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -32,9 +33,8 @@ class Rehearsal:
         longest = max(request.length for phase in self._kinds for request in phase.requests.values())
         with ExitStack() as stack:
             envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
-            self._replay = Replay(
-                experiment.spaces, 2 * (_DECISIONS + longest + experiment.spaces.frames + 2), len(envs)
-            )
+            spaces = experiment.spaces.with_memory(method.stored_memory)
+            self._replay = Replay(spaces, 2 * (_DECISIONS + longest + spaces.frames + 2), len(envs))
             collector = Collector(envs, self._replay, method.player(0), experiment.seed, "rehearsal")
 
             def step() -> None:
@@ -75,7 +75,8 @@ class Rehearsal:
         method, rng = self._method, np.random.default_rng(0)
         for _ in range(count):
             batches = {
-                name: make_sampler(self._replay, request).sample(rng) for name, request in phase.requests.items()
+                name: make_sampler(self._replay, replace(request, split=None)).sample(rng)
+                for name, request in phase.requests.items()
             }
             with self._machine.autocast():
                 update = method.update(

@@ -14,6 +14,7 @@ from zoo.runs.history import History
 from zoo.runs.published import published_scores
 
 _PACKAGES = ("efficient-rl-zoo", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py", "dm-control", "mujoco")
+_MEASURES = ("accuracy", "f1", "explained", "correlation", "error")
 
 
 def versions() -> dict[str, str]:
@@ -42,6 +43,7 @@ def make_result(
         },
         "curve": evaluation.curve,
         "held_out": evaluation.held_out,
+        "gradient_shares": evaluation.gradient_shares,
         "published": published_scores(experiment.model, env.name, experiment.steps),
         "extended": bool(extended_from),
         "extended_from": extended_from,
@@ -64,11 +66,23 @@ def describe_score(returns: list[float]) -> str:
     return f"{statistics.fmean(returns):.1f}{spread} over {len(returns)} episodes"
 
 
+def describe_heads(held_out: dict[str, float], shares: dict[str, float]) -> list[str]:
+    lines = []
+    for key, value in held_out.items():
+        objective, _, metric = key.partition("/")
+        if metric.endswith(_MEASURES):
+            chance = held_out.get(f"{objective}/chance")
+            notes = [] if chance is None else [f"chance {chance:.3g}"]
+            notes += [f"{shares[objective]:.0%} of the encoder's gradient"] if objective in shares else []
+            lines.append("; ".join([f"{key} {value:.3g}", *notes]))
+    return lines
+
+
 def describe(result: dict[str, Any], folder: RunFolder, code: str) -> str:
     lines = [("Score", describe_score(result["returns"]))]
     lines += [("Also", f"{k}: {describe_score(task['returns'])}") for k, task in result.get("other_tasks", {}).items()]
     lines += [("Published", f"{entry['score']:.0f}  {entry['source']}") for entry in result["published"]]
-    lines += [("Held out", f"{k} {value:.1%}") for k, value in result["held_out"].items() if k.endswith("accuracy")]
+    lines += [("Held out", line) for line in describe_heads(result["held_out"], result.get("gradient_shares", {}))]
     if error := result["held_out"].get("open_loop/model"):
         last, shuffled = (result["held_out"][f"open_loop/{name}"] for name in ("last_frame", "shuffled_actions"))
         lines.append(("Held out", f"15-step error {error:.3g}; last frame {last:.3g}; shuffled actions {shuffled:.3g}"))

@@ -13,7 +13,8 @@ from zoo.envs import EnvSpec, env_spec
 from zoo.errors import ZooError
 from zoo.files import check_format, write_atomically
 from zoo.methods import METHODS, Method
-from zoo.nn.layers import MovingAverage
+from zoo.methods.plugins import AS_REWARD
+from zoo.nn.layers import MovingAverage, follow_all
 from zoo.objectives import OBJECTIVES, Objective, short_name
 from zoo.runs.folder import RunFolder
 
@@ -27,7 +28,7 @@ def save(agent: Method, env: EnvSpec, path: Path, half: bool = False) -> None:
     tensors = {
         name: (tensor.half() if half and tensor.is_floating_point() else tensor).cpu().contiguous()
         for name, tensor in agent.state_dict().items()
-        if not name.startswith(tuple(trailing))
+        if not name.startswith(trailing)
     }
     header = {
         "format": FORMAT,
@@ -70,17 +71,20 @@ def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type
     allowed = {name: name for name in OBJECTIVES} | {c.__name__: f"{c.__module__}:{c.__name__}" for c in given}
     stored = {short_name(name): settings for name, settings in header["arguments"].get("objectives", {}).items()}
     kept = {allowed[name]: settings for name, settings in stored.items() if name in allowed}
-    dropped = tuple(f"objectives.{name}." for name in stored if name not in allowed)
+    dropped = tuple(f"objectives.{name}{end}." for name in stored if name not in allowed for end in ("", AS_REWARD))
 
-    agent = METHODS[header["method"]](**header["arguments"] | ({"objectives": kept} if stored else {}))
+    arguments = header["arguments"] | ({"objectives": kept} if stored else {})
+    if "options" in arguments:  # LossIsReward's tasks are objectives too
+        tasks = [allowed[name] for name in map(short_name, arguments["options"]["tasks"]) if name in allowed]
+        arguments["options"] |= {"tasks": tasks} | ({} if tasks else {"mode": "joint"})
+    agent = METHODS[header["method"]](**arguments)
     trailing = _trailing_copies(agent)
-    state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(tuple(trailing))}
+    state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(trailing)}
     agent.load_state_dict(state | {name: tensor for name, tensor in tensors.items() if not name.startswith(dropped)})
-    for copy in trailing.values():
-        copy.follow(1.0)
+    follow_all(agent)
     agent.env_spec = env_spec(header["env"]).shareable()
     return agent.eval()
 
 
-def _trailing_copies(agent: Method) -> dict[str, MovingAverage]:
-    return {f"{name}.": module for name, module in agent.named_modules() if isinstance(module, MovingAverage)}
+def _trailing_copies(agent: Method) -> tuple[str, ...]:
+    return tuple(f"{name}." for name, module in agent.named_modules() if isinstance(module, MovingAverage))

@@ -1,0 +1,3 @@
+name: a2c
+method: ModelFree
+backbone: a2c

@@ -1,0 +1,2 @@
+name: cpc
+method: CPC

@@ -1,0 +1,2 @@
+name: icm
+method: ICM

@@ -1,0 +1,2 @@
+name: loss_is_reward
+method: LossIsReward

@@ -1,0 +1,2 @@
+name: navigation
+method: Navigation

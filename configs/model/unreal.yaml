@@ -1,0 +1,2 @@
+name: unreal
+method: UNREAL
