@@ -1,4 +1,4 @@
-"""The long learning checks: each method at 100k steps with the default recipe, as its page in docs/ reports it.
+"""The long learning checks: each method with the default recipe, as its page in docs/ reports it.
 
 python benchmarks/scores.py dreamer            # the tables, from benchmarks/results/
 python benchmarks/scores.py dreamer --train    # first make the runs that are missing there; it may be interrupted
@@ -6,63 +6,33 @@ python benchmarks/scores.py random             # what uniformly random actions s
 """
 
 import argparse
-import json
-import shutil
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-RESULTS = ROOT / "benchmarks" / "results"
+from common import Case, heads, markdown, train_missing
+
 CHEETAH, CARTPOLE, PACMAN = "dmc_cheetah_run", "dmc_cartpole_swingup", "atari_ms_pacman"
-
-
-class Case(NamedTuple):
-    env: str
-    variant: str = ""
-    settings: str = ""
-
-
-CASES = {
-    "curl": [Case(CHEETAH), Case(CARTPOLE), Case(PACMAN), Case("atari_kung_fu_master")],
-    "dreamer": [Case(CHEETAH), Case(CARTPOLE), Case(PACMAN)],
-    "plan2explore": [
-        *(
-            Case(env, variant, settings)
-            for env in (CARTPOLE, CHEETAH)
-            for variant, settings in {
-                "": "",
-                "random": "plan2explore.explorer=random",
-                "few-shot": "plan2explore.few_shot=0.2",
-            }.items()
-        ),
-        Case("dmc_walker_walk", "three-tasks", "env.other_tasks=[stand,run]"),
-    ],
-    "world_models": [Case(CARTPOLE), Case(PACMAN), Case("doom_take_cover"), Case("car_racing")],
-    "simple": [Case(CARTPOLE), Case(PACMAN)],
-}
+EXPLORERS = {"": "", "random": "plan2explore.explorer=random", "few-shot": "plan2explore.few_shot=0.2"}
+SIGNALS = ("unreal", "loss_is_reward", "icm")
+ALL = [
+    *(Case("curl", env) for env in (CHEETAH, CARTPOLE, PACMAN, "atari_kung_fu_master")),
+    *(Case("dreamer", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
+    *(Case("plan2explore", env, *variant) for env in (CARTPOLE, CHEETAH) for variant in EXPLORERS.items()),
+    Case("plan2explore", "dmc_walker_walk", "three-tasks", "env.other_tasks=[stand,run]"),
+    *(Case("world_models", env) for env in (CARTPOLE, PACMAN)),
+    Case("world_models", "doom_take_cover", settings="evaluation.curve_every=50000", steps=500_000),
+    Case("world_models", "car_racing", settings="evaluation.curve_episodes=0", steps=25_000),
+    *(Case("simple", env) for env in (CARTPOLE, PACMAN)),
+    *(Case(model, env) for model in SIGNALS for env in (CHEETAH, PACMAN)),
+    Case("sac", CHEETAH),
+    Case("rainbow", PACMAN),
+]
+CASES = {model: [case for case in ALL if case.model == model] for model in dict.fromkeys(case.model for case in ALL)}
 
 
 def seeds(model: str) -> tuple[int, ...]:
-    return (0, 1, 2) if model == "curl" else (0, 1)
-
-
-def stored(model: str, case: Case, seed: int) -> Path:
-    name = f"{model}-{case.env}-fast-100000-seed{seed}-{case.variant}".rstrip("-")
-    return RESULTS / name / "result.json"
-
-
-def train(model: str, case: Case, seed: int) -> None:
-    target = stored(model, case, seed)
-    folder = ROOT / "runs" / target.parent.name
-    settings = [f"model={model}", f"env={case.env}", f"seed={seed}", "threads=1", f"run_dir='{folder}'"]
-    subprocess.run([sys.executable, ROOT / "zoo" / "train.py", *settings, *case.settings.split()], check=True)
-    target.parent.mkdir(exist_ok=True)
-    shutil.copy(folder / "result.json", target)
+    return (0, 1) if model in ("dreamer", "plan2explore", "world_models", "simple") else (0, 1, 2)
 
 
 def score_cells(model: str, scores: dict[int, float]) -> dict[str, str]:
@@ -94,24 +64,26 @@ def run_cells(runs: list[dict[str, Any]]) -> dict[str, str]:
 def table(model: str) -> str:
     rows = []
     for case in CASES[model]:
-        paths = (stored(model, case, seed) for seed in seeds(model))
-        runs = [json.loads(path.read_text()) for path in paths if path.exists()]
-        task = {"Task": f"`{case.env}`" + (f", {case.variant}" if case.variant else "")}
+        runs = case.results(seeds(model))
+        notes = [case.variant] * bool(case.variant) + [f"{case.steps:,} steps"] * (case.steps != 100_000)
+        task = {"Task": ", ".join([f"`{case.env}`", *notes])}
         scores = score_cells(model, {run["seed"]: run["score"] for run in runs})
         rows.append(task | scores | (run_cells(runs) if runs else {}))
         for other in runs[0].get("other_tasks", {}) if runs else ():
             scores = score_cells(model, {run["seed"]: run["other_tasks"][other]["score"] for run in runs})
             rows.append({"Task": f"`{other}`, from the same runs"} | scores)
-    columns = list(max(rows, key=len))
-    lines = [" | ".join(columns), *(" | ".join(row.get(name, "") for name in columns) for row in rows)]
-    return "\n".join([f"| {lines[0]} |", "|" + "---|" * len(columns), *(f"| {line} |" for line in lines[1:])])
+    if model not in SIGNALS:
+        return markdown(rows)
+    measured = [row for case in CASES[model] if (runs := case.results(seeds(model))) for row in heads(runs)]
+    return "\n\n".join(markdown(each) for each in (rows, measured) if each)
 
 
 def random_scores(episodes: int = 30) -> str:
     import zoo
 
     lines = []
-    for spec in ({"name": CARTPOLE, "action_repeat": 4, "size": 16}, {"name": PACMAN}, {"name": "doom_take_cover"}):
+    cartpoles = [{"name": CARTPOLE, "action_repeat": repeat, "size": 16} for repeat in (4, 8)]
+    for spec in (*cartpoles, {"name": PACMAN}, {"name": "doom_take_cover"}):
         returns = []
         with closing(zoo.make_env(spec, seed=0)) as env:
             for _ in range(episodes):
@@ -120,7 +92,7 @@ def random_scores(episodes: int = 30) -> str:
                 while not any(steps[-1][2:4]):
                     steps.append(env.step(env.action_space.sample()))
                 returns.append(sum(step[1] for step in steps))
-        lines.append(f"{spec['name']}: {fmean(returns):.0f} ± {stdev(returns) / episodes**0.5:.0f}")
+        lines.append(f"{spec}: {fmean(returns):.0f} ± {stdev(returns) / episodes**0.5:.0f}")
     return "\n".join(lines)
 
 
@@ -132,7 +104,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     model = arguments.model
     if arguments.train and model in CASES:
-        missing = [(c, seed) for seed in seeds(model) for c in CASES[model] if not stored(model, c, seed).exists()]
-        with ThreadPoolExecutor(arguments.jobs) as pool:
-            list(pool.map(lambda job: train(model, *job), missing))
+        train_missing(CASES[model], seeds(model), arguments.jobs)
     print(random_scores() if model == "random" else table(model))

@@ -156,6 +156,33 @@ def test_a_missing_extra_is_named_with_its_install_command(name, module, extra, 
         zoo.make_env(name)
 
 
+def test_a_repeated_atari_action_plays_the_same_game_and_is_paid_for():
+    held, plain = (zoo.make_env({"name": "atari_ms_pacman", "frames": 1, "action_repeat": n}) for n in (3, 1))
+    held.reset(seed=0), plain.reset(seed=0)
+    total = 0
+    for action in [2, 3, 3, 4] * 15:
+        obs, reward, *_ = held.step(action)
+        steps = [plain.step(action) for _ in range(3)]
+        assert np.array_equal(obs["image"], steps[-1][0]["image"])
+        assert reward == sum(step[1] for step in steps)
+        total += reward
+    assert total > 0
+    assert env_spec({"name": "atari_pong", "action_repeat": 3}).steps_per_decision == 3
+
+
+def test_my_way_home_supplies_depth_position_and_loops():
+    env = zoo.make_env("doom_my_way_home", seed=0)
+    extras = [env.reset()[1]["extras"]]
+    for action in [3] * 30 + [1] * 13 + [3] * 30:  # there, round, and back
+        extras.append(env.step(action)[4]["extras"])
+    env.close()
+    depth, position, loop = (np.stack([each[name] for each in extras]) for name in ("depth", "position", "loop"))
+    assert depth.shape[1:] == (4, 16)
+    assert depth[30, :, 6:10].mean() < depth[0, :, 6:10].mean()  # a wall has come nearer
+    assert np.ptp(position, axis=0).max() > 64
+    assert not loop[:10].any()
+
+
 def test_an_atari_episode_is_a_whole_game_with_raw_rewards():
     steps = roll("atari_ms_pacman", 0, 5000)
     assert sum(info["life_lost"] for *_, info in steps) == 3

@@ -36,9 +36,13 @@ presets:
     env: {supersample: 2, action_repeat: 4}
     dreamer: &control {continuation_head: null, reward_bins: 1, behaviour: {bins: 1}}  # rewards are dense and bounded
     plan2explore: {<<: *control, updates_per_decision: 0.3}
-    world_models: {memory: {ends: false}}
-  - when: {method: SimPLe, env: dmc_*}
-    env: {action_repeat: 8}  # or an action moves nothing by a whole pixel within a clip
+  - when: {method: [WorldModels, SimPLe], env: dmc_*}  # they learn from single steps, in which an action must show
+    env: {supersample: 4, action_repeat: 8}
+    world_models:
+      vision: {updates: 1200, log_error_weight: 30}
+      memory: {updates: 2000, ends: false}
+      controller: {horizon: 30}
+      redraw: 0.4
   - when: {method: *model_based, env: atari_*}
     env: {grey: false}
     dreamer: &atari
@@ -68,5 +72,5 @@ presets:
   - when: {env: doom_take_cover}
     world_models:
       vision: {updates: 4000, log_error_weight: 400}
-      memory: {updates: 2500, units: 192, reward_bins: 0, end_weight: 4}
-      controller: {rollouts: 32, horizon: 40}
+      memory: {updates: 5000, units: 192, reward_bins: 0, end_weight: 4}
+      controller: {rollouts: 32, horizon: 60, generations: 120, temperature: 1.15}

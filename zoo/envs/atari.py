@@ -26,6 +26,7 @@ class AtariSpec(EnvSpec):
     height: int | None = Field(None, ge=16, le=512)  # None: `size`, which is the width
     grey: bool = True
     frames: PositiveInt = 4
+    action_repeat: int = Field(1, ge=1, le=16)  # steps of the protocol, of 4 frames each, that one decision lasts
     sticky_actions: Share = 0.0
     max_episode_frames: int = Field(108_000, ge=64, lt=2**31)
     life_loss_is_terminal: bool = True  # for the learner alone: the game goes on
@@ -33,8 +34,24 @@ class AtariSpec(EnvSpec):
     evaluation_episodes: ClassVar[int] = 100
 
     @property
+    def step_unit(self) -> str:
+        return "decisions" if self.action_repeat == 1 else "steps of 4 frames"
+
+    @property
+    def steps_per_decision(self) -> int:
+        return self.action_repeat
+
+    @property
     def shortest_episode(self) -> int:
-        return min(50, self.max_episode_frames // 8)
+        return max(1, min(50, self.max_episode_frames // 8) // self.action_repeat)
+
+    @property
+    def typical_episode(self) -> int:
+        return super().typical_episode // self.action_repeat
+
+    @property
+    def decisions_per_second(self) -> float:
+        return max(1, round(super().decisions_per_second / self.action_repeat))
 
     def simulator(self) -> Simulator:
         return _Atari(self)
@@ -78,11 +95,16 @@ class _Atari(Simulator):
         return Outcome({"image": screen.reshape(self.spaces.images["image"])})
 
     def step(self, action: np.ndarray) -> Outcome:
-        screen, reward, terminated, truncated, info = self._ale.step(action.reshape(1))
+        total = 0.0
+        for _ in range(self._spec.action_repeat):
+            screen, reward, terminated, truncated, info = self._ale.step(action.reshape(1))
+            total += float(reward[0])
+            if terminated[0] or truncated[0]:
+                break
         before, self._lives = self._lives, int(info["lives"][0])
         return Outcome(
             {"image": screen.reshape(self.spaces.images["image"])},
-            float(reward[0]),
+            total,
             bool(terminated[0]),
             bool(truncated[0]),
             life_lost=self._spec.life_loss_is_terminal and self._lives < before,

@@ -45,8 +45,11 @@ class EnvSpec(Settings):
 
     name: str
 
-    step_unit: ClassVar[str] = "decisions"
     evaluation_episodes: ClassVar[int] = 10
+
+    @property
+    def step_unit(self) -> str:
+        return "decisions"
 
     @property
     def steps_per_decision(self) -> int:

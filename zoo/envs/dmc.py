@@ -2,7 +2,7 @@
 
 import logging
 import math
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
@@ -28,8 +28,6 @@ class DMControlSpec(EnvSpec):
     extras: tuple[Literal["depth"], ...] = ()
     other_tasks: tuple[str, ...] = ()  # of the same domain, whose rewards are recorded too
 
-    step_unit: ClassVar[str] = "simulator steps"
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.size * self.supersample > _LARGEST:
@@ -40,6 +38,10 @@ class DMControlSpec(EnvSpec):
         if len(set(self.other_tasks) & set(siblings)) < len(self.other_tasks):
             raise ValueError(f"other_tasks must share the body and scene of {self.name}. Those are {siblings}")
         return self
+
+    @property
+    def step_unit(self) -> str:
+        return "simulator steps"
 
     @property
     def domain(self) -> str:
