@@ -213,11 +213,11 @@ def test_a_loop_comes_back_after_going_away(path, labels):
 @pytest.mark.parametrize(
     ("model", "env"),
     [
-        ("unreal", "dmc_cartpole"),
+        ("unreal", "dmc_cartpole env.action_repeat=10"),
         ("loss_is_reward", "atari_pong"),
         ("icm", "atari_pong"),
         ("navigation", "doom_my_way_home"),
-        ("cpc", "dmc_cartpole"),
+        ("cpc", "dmc_cartpole env.action_repeat=10"),
     ],
 )
 def test_a_debug_run_loads_and_repeats_its_score(model, env, cli):
@@ -238,6 +238,21 @@ def test_each_recipe_builds_on_both_suites(model, recipe):
         assert built.backbone == (("sac" if "dmc" in env else "rainbow") if shared else "a2c")
         assert ("value_replay" in built.objectives) == ((model, recipe) == ("unreal", "paper"))
         assert sum(phase.decisions for phase in built.build_method().schedule(100_000)) == 100_000
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "model=unreal pixel_control.batch_size=2 value_replay.batch_size=2",
+        "model=loss_is_reward objectives=[vae,bigan] loss_is_reward.batch_size=4",
+        "model=icm",
+        "model=cpc",
+        "model=navigation env=doom_my_way_home",
+    ],
+)
+def test_the_paper_recipe_updates(settings, cli):
+    run = cli(f"train recipe=paper dry_run=true a2c.envs=1 {'' if 'env=' in settings else 'env=atari_pong'} {settings}")
+    assert run.code == 0, run.err
 
 
 def test_the_papers_networks():
