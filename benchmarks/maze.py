@@ -11,7 +11,7 @@ from typing import Any
 
 from common import Case, add_figures, heads, markdown, read_figures, train_missing
 
-ENV, STEPS, EPISODES = "doom_my_way_home", 200_000, 30
+ENV, STEPS, EPISODES = "doom_my_way_home", 400_000, 30
 CELL = 32  # map units on a side: the player's own width
 SHARED = "model.backbone=a2c evaluation.curve_episodes=0 evaluation.episodes=20"
 UNPAID = f"{SHARED} a2c.extrinsic_weight=0"

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from common import Case, add_figures, markdown, read_figures, train_missing
 
-STEPS, WORST = 1_500_000, -21
-SHARED = "model.backbone=a2c a2c.lstm=[] evaluation.curve_every=100000 evaluation.episodes=20"
+STEPS, WORST = 1_000_000, -21
+SHARED = "model.backbone=a2c a2c.lstm=[] evaluation.curve_every=50000 evaluation.episodes=20"
 PRETRAIN = f"loss_is_reward.mode=pretrain loss_is_reward.share={100_000 / STEPS:.4f} loss_is_reward.epochs=3"
 CASES = {
     "bare": Case("a2c", "atari_pong", "", SHARED, STEPS),

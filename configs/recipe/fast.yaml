@@ -50,18 +50,23 @@ presets:
       kl: {posterior: 0.2}
       batch_size: 24
       length: 20
-      gamma: 0.98
-      updates_per_decision: 0.12
+      gamma: 0.97
+      updates_per_decision: 0.55
       evaluate_with: sample  # the mode gets stuck against walls
     plan2explore:  # narrower, so that it still fits a checkpoint
       <<: *atari
+      updates_per_decision: 0.35
       rssm: {latents: 16, classes: 8}
       behaviour: {actor: [128, 128], critic: [128, 128]}
       ensemble: {hidden: [64, 64]}
     reconstruction: {image_weight: 0.15}
     world_models: {memory: {clip_rewards: true, units: 192}}
     simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}
+  # In one step a sprite moves by a fraction of such a pixel, and a small model never learns what its actions do.
+  - when: {method: [Dreamer, Plan2Explore, SimPLe], env: atari_*}
+    env: {action_repeat: 4}
   - when: {actions: continuous}
+    simple: {ppo: {entropy: 0.02}}
     dreamer: &continuous
       behaviour: {squashed: true, entropy: 0, actor_lr: 1e-4}
       exploration: {start: 0.3, end: 0.3}

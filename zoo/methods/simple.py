@@ -27,7 +27,7 @@ from zoo.spaces import Spaces
 
 
 class ModelSettings(VideoSettings):
-    updates: PositiveInt = 1500  # in a round
+    updates: PositiveInt = 3000  # in a round
     multiples: tuple[PositiveInt, ...] = (2,)  # of that, in the first rounds
     batch_size: PositiveInt = 16
     targets: PositiveInt = 4  # frames predicted in a row
@@ -41,11 +41,11 @@ class PolicySettings(PPOSettings):
     """`envs` and `rollout` are the width and the length of an iteration inside the model."""
 
     encoder: EncoderSettings = EncoderSettings(convs=((32, 4, 4), (48, 3, 1)))
-    envs: PositiveInt = 32
-    rollout: PositiveInt = 24
+    envs: PositiveInt = 64
+    rollout: PositiveInt = 12
     epochs: PositiveInt = 2
-    entropy: NonNegativeFloat = 0.08  # a sure policy finds the model's faults, and then collects nothing new
-    iterations: PositiveInt = 100  # in a round
+    entropy: NonNegativeFloat = 0.04  # a sure policy finds the model's faults, and then collects nothing new
+    iterations: PositiveInt = 150  # in a round
     multiples: tuple[PositiveInt, ...] = ()
     real_iterations: NonNegativeInt = 0  # on each collection's own steps
 

@@ -14,7 +14,8 @@ from zoo.runs.history import History
 from zoo.runs.published import published_scores
 
 _PACKAGES = ("efficient-rl-zoo", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py", "dm-control", "mujoco")
-_MEASURES = ("accuracy", "f1", "explained", "correlation", "error")
+_CENTRED = ("explained", "correlation")  # a constant guess scores 0
+_MEASURES = ("accuracy", "f1", "error", *_CENTRED)
 
 
 def versions() -> dict[str, str]:
@@ -71,9 +72,9 @@ def describe_heads(held_out: dict[str, float], shares: dict[str, float]) -> list
     for key, value in held_out.items():
         objective, _, metric = key.partition("/")
         if metric.endswith(_MEASURES):
-            chance = held_out.get(f"{objective}/chance")
+            chance = 0 if metric.endswith(_CENTRED) else held_out.get(f"{objective}/chance")
             notes = [] if chance is None else [f"chance {chance:.3g}"]
-            notes += [f"{shares[objective]:.0%} of the encoder's gradient"] if objective in shares else []
+            notes += [f"{shares[objective]:.0%} of the encoder's gradient"] if shares.get(objective) else []
             lines.append("; ".join([f"{key} {value:.3g}", *notes]))
     return lines
 
