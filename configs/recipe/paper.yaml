@@ -188,6 +188,7 @@ presets:
       max_grad_norm: 2
     curiosity:
       encoder: *icm
+      frames: null
       hidden: [256]
       style: {layer_norm: false}
       batch_size: null

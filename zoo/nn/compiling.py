@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,3 +23,17 @@ def compile_marked(root: nn.Module) -> None:
         for name, method in inspect.getmembers(type(module), inspect.isfunction):
             if getattr(method, "compilable", False):
                 setattr(module, name, torch.compile(getattr(module, name), dynamic=False, fullgraph=True))
+
+
+def as_float(pixels: Tensor) -> Tensor:
+    """`pixels.float()`. Compiled CPU code reads bytes several times slower than ATen does, so ATen widens them first."""
+    slow = torch.compiler.is_compiling() and pixels.dtype == torch.uint8 and pixels.device.type == "cpu"
+    return (_widened(pixels) if slow else pixels).float()
+
+
+@torch.library.custom_op("zoo::widened", mutates_args=())
+def _widened(pixels: Tensor) -> Tensor:
+    return pixels.to(torch.bfloat16, memory_format=torch.contiguous_format)  # it holds every byte exactly
+
+
+_widened.register_fake(lambda pixels: pixels.new_empty(pixels.shape, dtype=torch.bfloat16))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from zoo.batch import Tensors
 from zoo.errors import ZooError
+from zoo.nn.compiling import as_float
 from zoo.nn.maps import convolve
 from zoo.settings import Settings
 
@@ -87,13 +88,19 @@ class ConvStack(nn.Module):
         self.differences, self.activation = settings.differences, _ACTIVATIONS[settings.activation]()
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self.activation(self.drive(pixels, len(self.rest)))
+        return self._through(pixels, len(self.convs))
 
     def drive(self, pixels: Tensor, layer: int) -> Tensor:
         """That layer's output before its activation."""
-        x = self._first_layer(pixels).movedim(1, 3)  # the order in memory, so flattening copies nothing
-        for conv in self.convs[1 : layer + 1]:
-            x = convolve(conv, self.activation(x))
+        if layer == 0:
+            return self._first_layer(pixels).movedim(1, 3)
+        return convolve(self.convs[layer], self._through(pixels, layer))
+
+    def _through(self, pixels: Tensor, layers: int) -> Tensor:
+        # Channels last is the order in memory, so flattening copies nothing. Compiled code would copy to move first.
+        x = self.activation(self._first_layer(pixels)).movedim(1, 3)
+        for conv in self.convs[1:layers]:
+            x = self.activation(convolve(conv, x))
         return x
 
     def _first_layer(self, pixels: Tensor) -> Tensor:
@@ -114,7 +121,9 @@ class ConvStack(nn.Module):
             )
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged.
-        x = (pixels * (1 / 255) - self.offset).reshape(batch, frames, height, width // stride, stride * channels)
+        x = (as_float(pixels) * (1 / 255) - self.offset).reshape(
+            batch, frames, height, width // stride, stride * channels
+        )
         weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))
         return volume.squeeze(2)

@@ -24,7 +24,7 @@ from zoo.settings import Share
 
 
 class ControlSettings(HeadSettings):
-    batch_size: PositiveInt = 8  # sequences
+    batch_size: PositiveInt = 6  # sequences
     steps: PositiveInt = 3  # in each
     gamma: Share = 0.9
     decoder: DecoderSettings = DecoderSettings(deconvs=((16, 2, 2),))

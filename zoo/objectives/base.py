@@ -95,7 +95,7 @@ class HeadSettings(ObjectiveSettings):
     """For a small network on the features, with a batch of its own."""
 
     weight: NonNegativeFloat = 0.1
-    batch_size: int = Field(24, ge=2)
+    batch_size: int = Field(16, ge=2)
     hidden: tuple[PositiveInt, ...] = (64,)
     style: Style = Style()
 

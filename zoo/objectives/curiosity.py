@@ -23,6 +23,7 @@ from zoo.settings import Share
 
 class CuriositySettings(ObjectiveSettings):
     encoder: EncoderSettings = EncoderSettings(convs=((16, 4, 4), (32, 2, 2)), dense=64, dense_norm=True)
+    frames: PositiveInt | None = 2  # the newest of each stack, since the bonus reads every row; None for all
     hidden: tuple[PositiveInt, ...] = (128,)
     style: Style = Style()
     batch_size: PositiveInt | None = 32  # transitions of its own; None learns on the backbone's batch
@@ -42,7 +43,8 @@ class Curiosity(Objective):
         if s.separate_encoder_lr or s.as_reward != "none":
             raise ZooError("curiosity has its own encoder and bonus: separate_encoder_lr and as_reward do not apply.")
         spaces = host.spaces
-        self.encoder = Encoder(spaces.images, spaces.vectors, spaces.frames, s.encoder)
+        self.frames = min(s.frames or spaces.frames, spaces.frames)
+        self.encoder = Encoder(spaces.images, spaces.vectors, self.frames, s.encoder)
         size = self.encoder.features
         self.inverse_model = ActionHead(spaces, 2 * size, s.hidden, 1, s.style)
         self.forward_model = dense(size + spaces.actions, s.hidden, size, s.style)
@@ -84,7 +86,7 @@ class Curiosity(Objective):
         return self._forward(before, action, after)[1]
 
     def _features(self, rows: Tensors, transitions: int) -> tuple[Tensor, Tensor]:
-        features = self.encoder(rows).float()
+        features = self.encoder({name: x[:, -self.frames :] for name, x in rows.items()}).float()
         return features[:transitions], features[-transitions:]
 
     def _forward(self, before: Tensor, action: Tensor, after: Tensor) -> tuple[Tensor, Tensor]:
