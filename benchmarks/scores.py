@@ -82,8 +82,9 @@ def random_scores(episodes: int = 30) -> str:
     import zoo
 
     lines = []
-    cartpoles = [{"name": CARTPOLE, "action_repeat": repeat, "size": 16} for repeat in (4, 8)]
-    for spec in (*cartpoles, {"name": PACMAN}, {"name": "doom_take_cover"}):
+    specs: list[dict[str, Any]] = [{"name": CARTPOLE, "action_repeat": repeat, "size": 16} for repeat in (4, 8)]
+    specs += [{"name": PACMAN, "action_repeat": repeat} for repeat in (1, 4)]
+    for spec in (*specs, {"name": "doom_take_cover"}):
         returns = []
         with closing(zoo.make_env(spec, seed=0)) as env:
             for _ in range(episodes):

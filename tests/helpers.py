@@ -3,6 +3,7 @@
 import torch
 import yaml
 from pytorch_lightning import Trainer
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from zoo.data import ReplayDataModule
 from zoo.files import BUNDLED
@@ -152,3 +153,17 @@ def same_weights(one, other):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+class Recorder(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        # Numbers among the arguments are baked into a graph, so they are part of the record.
+        numbers = [x for x in args if isinstance(x, int | float)]
+        self.calls.append((op, [x.shape for x in args if torch.is_tensor(x)], numbers))
+        assert torch.Tag.data_dependent_output not in op.tags, f"{op} reads the device"
+        assert torch.Tag.dynamic_output_shape not in op.tags or op is torch.ops.aten.index.Tensor, op
+        return op(*args, **(kwargs or {}))

@@ -2,9 +2,8 @@
 
 import pytest
 import torch
-from helpers import TOYS, first_batches, fit, same_weights, small, toy_data
+from helpers import TOYS, Recorder, first_batches, fit, same_weights, small, toy_data
 from pytorch_lightning import Callback
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from zoo.batch import Request
 from zoo.errors import ZooError
@@ -89,20 +88,6 @@ def test_an_objective_gets_its_own_batch_and_its_bonus_outlives_reward_clipping(
 def test_contrastive_is_refused_without_images(backbone):
     with pytest.raises(ZooError, match="this env has none"):
         small(CURL, toy_data(f"toys:Treadmill{'Continuous' * (backbone == 'sac')}-v0", 60))
-
-
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        # Numbers among the arguments are baked into a graph, so they are part of the record.
-        numbers = [x for x in args if isinstance(x, int | float)]
-        self.calls.append((op, [x.shape for x in args if torch.is_tensor(x)], numbers))
-        assert torch.Tag.data_dependent_output not in op.tags, f"{op} reads the device"
-        assert torch.Tag.dynamic_output_shape not in op.tags or op is torch.ops.aten.index.Tensor, op
-        return op(*args, **(kwargs or {}))
 
 
 def test_an_update_is_one_fixed_sequence_of_operations_with_no_host_read(backbone):

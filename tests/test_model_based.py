@@ -253,7 +253,7 @@ def test_another_objective_trains_beside_the_methods_own(cli, model):
         ("model=dreamer reconstruction.separate_encoder_lr=1", "cannot take a separate_encoder_lr"),
         ("model=dreamer model.backbone=sac", "takes no backbone"),
         ("model=plan2explore dreamer.lr=1", "this run has no dreamer"),
-        ("model=plan2explore env.extras=[reward/x]", "kept for DMControl"),
+        ("model=plan2explore env.extras=[reward/x]", "kept for the zoo"),
         ("model=world_models steps=8", "Raise steps"),
         ("model=simple steps=6", "Raise steps"),
         ("model=ppo steps=6", "Raise steps"),

@@ -82,6 +82,6 @@ def test_ppos_values_bootstrap_through_a_time_limit_and_stop_at_a_terminal_state
     data = toy_data(f"toys:Treadmill{ending}-v0", 6000)
     agent = ModelFree(data.spaces, "ppo", SMALL_PPO | {"rollout": 16, "lr": 1e-2, "mix": 1})
     fit(agent, data)
-    assert agent.backbone._outputs(agent.encode({"observation": np.ones((1, 1))}))[1].item() == pytest.approx(
+    assert agent.backbone.outputs(agent.encode({"observation": np.ones((1, 1))}))[1].item() == pytest.approx(
         value, abs=0.5
     )

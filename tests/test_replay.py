@@ -83,7 +83,7 @@ def test_samples_are_exactly_the_naive_models_windows(episodes, frames, padding,
             if (found := naive_window(rows[:written], start, request, oldest, frames))
         }
         if not expected:
-            with pytest.raises(ZooError, match="no window"):
+            with pytest.raises(ZooError, match="Lengthen the warm-up"):
                 sampler.sample(rng)
             continue
         batch = sampler.sample(rng)
@@ -167,10 +167,13 @@ def test_the_archive_restores_a_wrapped_replay_and_writes_only_what_is_new(tmp_p
 class Watcher:
     """A recurrent learner with two phases, which records all that it is shown."""
 
-    num_envs = 1
+    num_envs, stored_memory = 1, 0
 
     def __init__(self, request):
         self.request, self.seen = request, {}
+
+    def replayed(self, decisions):
+        return decisions
 
     def schedule(self, decisions):
         half = decisions // 2

@@ -20,6 +20,7 @@ from zoo.runs.weights import save
 from zoo.settings import flatten
 
 FORMATS = Path(__file__).parent / "formats"
+LARGER = ("unreal", "loss_is_reward", "icm", "cpc", "dreamer", "plan2explore", "world_models", "simple")
 
 
 @pytest.fixture(params=TOYS)
@@ -85,9 +86,7 @@ def test_no_name_in_a_file_is_imported(saved, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("env", ["dmc_cheetah", "atari_battle_zone"])  # the game with the most actions
-@pytest.mark.parametrize(
-    ("model", "megabytes"), [("curl", 2), ("dreamer", 3), ("plan2explore", 3), ("world_models", 3), ("simple", 3)]
-)
+@pytest.mark.parametrize(("model", "megabytes"), [("curl", 2), *((name, 3) for name in LARGER)])
 def test_a_fast_agent_fits_a_shipped_checkpoint(model, megabytes, env, tmp_path):
     experiment, path = build(model, env, "fast"), tmp_path / "half.safetensors"
     agent = experiment.build_method()

@@ -4,13 +4,13 @@ presets:
   # SAC's gradients are far larger than Rainbow's, and it has more features.
   - when: {backbone: sac}
     contrastive: {weight: 1, hidden: 64}
-    reward_prediction: &strong {weight: 1}
-    verification: *strong
-    inverse_dynamics: *strong
-    pixel_control: *strong
-    feature_control: *strong
-    vae: *strong
-    depth: *strong
+    reward_prediction: &head {weight: 1, hidden: [32]}
+    verification: *head
+    inverse_dynamics: *head
+    pixel_control: *head
+    feature_control: *head
+    depth: *head
+    vae: {weight: 1}
     curiosity: {eta: 0.05}  # its rewards are not clipped
   - when: {env: atari_*}
     ppo: {clip_rewards: true}
