@@ -74,9 +74,8 @@ class Evaluation(Callback):
         if self.held_out:
             replayed = batches_from(data.replay, data.phases[-1].requests, data.seed, device)
             norms = pooled(agent.encoder_gradients, replayed, min(s.held_out_batches, _GRADIENT_BATCHES))
-            self.gradient_shares = {
-                name: norm / total for name, norm in norms.items() if (total := sum(norms.values()))
-            }
+            total = sum(norms.values())
+            self.gradient_shares = {name: norm / total for name, norm in norms.items()} if total else {}
         self._add_point(trainer, self.episodes)
         self.final_seconds = time.monotonic() - start
 

@@ -100,9 +100,7 @@ class A2C(OnPolicy):
 
     def loss(self, batch: Batch, generator: Generator) -> Forward:
         encoded = self.encode(batch, generator)
-        read = encoded.embeddings if encoded.states is None else encoded.states
-        assert read is not None
-        loss, self._latest_moments, metrics = self.actor_critic_loss(read, batch._replace(obs={}, extras={}))
+        loss, self._latest_moments, metrics = self.actor_critic_loss(encoded.read, batch._replace(obs={}, extras={}))
         return Forward(loss, encoded, metrics)
 
     @compilable

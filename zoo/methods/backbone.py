@@ -79,7 +79,7 @@ class Backbone(nn.Module, ABC):
 
     def view(self, obs: Tensors, generator: Generator) -> Tensors:
         """An observation as the RL loss sees it."""
-        return self.host().view(obs, generator)
+        return self.settings.augmentation.view(obs, generator, self.settings.augment)
 
     def encode(self, batch: Batch, generator: Generator) -> Encoded:
         """What `loss` would hand to the objectives."""

@@ -12,6 +12,7 @@ from zoo.batch import OPEN_LOOP, Arrays, Batch, Request, Tensors
 from zoo.errors import ZooError
 from zoo.methods.base import Method
 from zoo.nn.distributions import action_vector
+from zoo.nn.measures import masked_mean
 from zoo.settings import Settings as AnySettings
 from zoo.spaces import Spaces
 
@@ -98,7 +99,7 @@ class ModelBased(Method):
             for name, x in frames.items():
                 unit = 255 if name in self.spaces.images else 1
                 errors.append(((x.float() - batch.obs[name][CONTEXT:, :, -1]) / unit).square().flatten(2).mean(2))
-            return (torch.stack(errors).mean(0) * valid).sum() / valid.sum().clamp(min=1)
+            return masked_mean(torch.stack(errors).mean(0), valid)
 
         shuffled = torch.cat([batch.action[:CONTEXT], batch.action[CONTEXT:].roll(1, 1)])
         return {

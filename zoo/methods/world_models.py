@@ -205,7 +205,7 @@ class WorldModels(ModelBased):
         z = self.vision.encode_rows(batch.obs, generator)
         states = self.memory.follow(z[:-1], self.as_vector(batch.action[1:]), batch.first[:-1])
         reward = batch.reward.clamp(-1, 1) if self.settings.memory.clip_rewards else batch.reward
-        return self.memory.losses(states[1:], z, reward[1:], batch.terminal[1:], ~batch.last[:-1])
+        return self.memory.losses(states[1:], z, reward[1:], batch.terminal[1:], batch.real)
 
     @compilable
     def _dream_step(

@@ -30,6 +30,9 @@ class Augmentation(Settings):
     def random(self, obs: Tensors, generator: Generator) -> Tensors:
         return {name: self._random(x, generator) if x.ndim == 5 else x for name, x in obs.items()}
 
+    def view(self, obs: Tensors, generator: Generator, random: bool) -> Tensors:
+        return self.random(obs, generator) if random else self.plain_view(obs)
+
     def plain_view(self, obs: Tensors) -> Tensors:
         if self.kind != "crop" or not self.pixels:
             return obs

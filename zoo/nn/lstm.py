@@ -18,7 +18,6 @@ def lstm_cell(gates: Tensor, c: Tensor) -> Tensor:
 class Layer(nn.Module):
     def __init__(self, inputs: int, units: int) -> None:
         super().__init__()
-        self.units = units
         # Apart, so that the inputs' part is one product for all time steps.
         self.from_input, self.from_memory = nn.Linear(inputs, 4 * units), nn.Linear(units, 4 * units, bias=False)
 

@@ -13,6 +13,7 @@ from zoo.nn.compiling import compilable
 from zoo.nn.distributions import Scalar, pick
 from zoo.nn.layers import glorot
 from zoo.nn.lstm import lstm_cell
+from zoo.nn.measures import masked_mean
 from zoo.settings import Settings
 
 
@@ -101,7 +102,7 @@ class MDNRNN(nn.Module):
             losses["end"] = entropy * torch.where(terminal, s.end_weight, 1.0)
         if s.reward_bins:
             losses["reward"] = self.scalar.loss(forecast.reward, reward)
-        return {name: (loss * real).sum() / real.sum().clamp(min=1) for name, loss in losses.items()}
+        return {name: masked_mean(loss, real) for name, loss in losses.items()}
 
     @compilable
     def _training_step(self, *row: Tensor) -> Tensor:

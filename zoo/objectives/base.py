@@ -26,6 +26,13 @@ class Encoded(NamedTuple):
     states: Tensor | None = None  # (T, B, state_size): a world model's posterior, or an LSTM's output, at every row
     embeddings: Tensor | None = None  # (T, B, F): the features of every row, where the backbone has them
 
+    @property
+    def read(self) -> Tensor:
+        """What the policy reads at every row: its recurrent state, or else the features."""
+        read = self.embeddings if self.states is None else self.states
+        assert read is not None
+        return read
+
 
 class Critic(Protocol):
     """An on-policy backbone."""
@@ -61,7 +68,7 @@ class Host:
 
     def view(self, obs: Tensors, generator: Generator) -> Tensors:
         """As the backbone's own loss would see it."""
-        return self.augmentation.random(obs, generator) if self.augments else self.augmentation.plain_view(obs)
+        return self.augmentation.view(obs, generator, self.augments)
 
     def sequences(self, size: int, length: int) -> Request:
         """Windows for `read`. With an LSTM each comes with the state that the policy had there."""
@@ -74,9 +81,8 @@ class Host:
         return Encoded(batch.observation(0), embeddings[0], states, embeddings)
 
     def read(self, embeddings: Tensor, batch: Batch) -> Tensor:
-        """What the policy reads at every row (T, B, `read_size`): its LSTM's output, or else the features."""
-        states = self.follow(embeddings, batch).states
-        return embeddings.unflatten(0, batch.reward.shape) if states is None else states
+        """`Encoded.read` (T, B, `read_size`) for a batch of an objective's own."""
+        return self.follow(embeddings, batch).read
 
 
 class ObjectiveSettings(Settings):
