@@ -3,8 +3,10 @@
 defaults:
   - _self_
   - model: curl
-  - env: dmc_cheetah  # the names are in zoo/envs/names.py
+  - env: dmc_cheetah  # the names are in zoo/names.py
+  - benchmark: null   # a sweep over a suite; before the recipe, whose `debug` has its own steps
   - recipe: fast
+  - launcher: null    # where a sweep runs; by default here, one run after another
   - logger: null      # one more Lightning logger, beside metrics.csv and TensorBoard
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -18,6 +20,7 @@ run_dir: null         # by default under runs/, named by the settings
 hydra:
   run: {dir: .}
   sweep: {dir: runs, subdir: ""}
+  sweeper: {_target_: hydra_plugins.zoo_sweeper.Sweeper}
   output_subdir: null
   job: {chdir: false}
   help:
@@ -29,6 +32,9 @@ hydra:
         run_dir=out/mine      where the run goes; by default under runs/, named by its settings
         objectives=[a,b]      self-supervised losses to add to the model's own
         sac.lr=3e-4           any setting; dry_run=true prints them all and trains nothing
-        -m seed=0,1,2         several runs, one after another
+        init_from=AGENT       start from a saved agent; init_part=encoder takes its encoder alone
+        -m seed=0,1,2         a sweep. Run it again, and it does only what is missing
+        benchmark=atari100k   a sweep over a suite; also dmc100k and dmc500k
+        launcher=local        a sweep's runs side by side; also slurm and ray
 
       `zoo list` names the models, environments and objectives.

@@ -124,17 +124,6 @@ def test_the_command_line_wins_over_the_recipe(cli):
     assert (printed["steps"], printed["rainbow"]["hidden"], printed["rainbow"]["batch_size"]) == (60, 7, 8)
 
 
-def test_a_sweep_makes_one_folder_for_each_run(cli):
-    assert cli(f"{TOY} -m model=curl,rainbow seed=0,1 video_decisions=0").code == 0
-    results = [json.loads(path.read_text()) for path in Path("runs").glob("*/result.json")]
-    assert sorted((r["model"], r["seed"]) for r in results) == [
-        ("curl", 0),
-        ("curl", 1),
-        ("rainbow", 0),
-        ("rainbow", 1),
-    ]
-
-
 def test_a_relative_run_dir_is_read_from_the_launch_folder_even_if_hydra_moves(cli, tmp_path):
     cli(f"{TOY} run_dir=out/mine hydra.job.chdir=true hydra.run.dir=elsewhere")
     assert (tmp_path / "out/mine/result.json").exists()

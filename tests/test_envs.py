@@ -13,8 +13,8 @@ from helpers import toy_data
 import zoo
 from zoo.data import Atari100kDataModule, DMControlDataModule
 from zoo.envs import env_spec
-from zoo.envs.names import ATARI_GAMES, DMC_SIBLINGS, DMC_TASKS
 from zoo.errors import ZooError
+from zoo.names import ATARI_GAMES, DMC_SIBLINGS, DMC_TASKS
 from zoo.seeding import episode_seed
 
 

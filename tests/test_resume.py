@@ -15,6 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from zoo.callbacks import Evaluation
 from zoo.runs.folder import RunFolder
+from zoo.runs.run import read_state
 
 DEBUG = "train recipe=debug video_decisions=0"
 TOY = f"{DEBUG} env=gym env.id=toys:Seek-v0 steps=120 log_every=20 evaluation.curve_every=40"
@@ -54,7 +55,7 @@ def test_a_run_stopped_by_each_signal_in_turn_equals_an_unbroken_one(cli, at_upd
         stopped = cli(command, "run_dir=broken")
         assert stopped.code == 128 + number
         assert "The same command goes on" in stopped.err
-        assert RunFolder(Path("broken")).read_state()["updates"] == update + 1
+        assert read_state(RunFolder(Path("broken")))["updates"] == update + 1
     assert "Resuming from step" in cli(command, "run_dir=broken").out
     assert outcome("broken") == outcome("whole")
 
@@ -213,7 +214,7 @@ def test_a_nan_stops_the_run_names_the_quantity_and_keeps_the_last_good_save(cli
     stopped = cli(command)
     assert stopped.code == 1
     assert f"{named} became NaN or infinite at step" in stopped.err
-    state = RunFolder(Path("run")).read_state()
+    state = read_state(RunFolder(Path("run")))
     assert state["updates"] == 7
     assert all(weight.isfinite().all() for weight in state["state_dict"].values())
 

@@ -1,6 +1,10 @@
 """Tiny environments whose right answers are known. Every method's tests share them."""
 
 import itertools
+import os
+import signal
+import time
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -187,6 +191,24 @@ class Unbounded(Counter):
     action_space = Box(-np.inf, np.inf, (1,), np.float32)
 
 
+class Stalling(Seek):
+    """It dawdles while a file named `stall` exists, so that a test can catch its run in the middle."""
+
+    def step(self, action):
+        if Path("stall").exists() and any(Path().glob("*/*/metrics.csv")):
+            time.sleep(0.1)
+        return super().step(action)
+
+
+class Crashing(Seek):
+    def step(self, action):
+        if Path("crash").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().step(action)
+
+
+gym.register("Stalling-v0", Stalling)
+gym.register("Crashing-v0", Crashing)
 gym.register("Seek-v0", Seek)
 gym.register("SeekContinuous-v0", Seek, kwargs={"continuous": True})
 gym.register("Slide-v0", Slide)

@@ -1,15 +1,30 @@
 """Faults that the user can mend. The command line prints them without a traceback."""
 
 import difflib
+import errno
 import re
 import signal
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+_FULL = "Free some space, or write somewhere else."
+_SHUT = "Change the permissions, or write somewhere else."
+_FIXES = {errno.ENOSPC: _FULL, errno.EDQUOT: _FULL, errno.EACCES: _SHUT, errno.EROFS: _SHUT}
 
 
 class ZooError(Exception):
     """Its message names the cause and the fix."""
+
+
+class MachineError(ZooError):
+    """The same command may work on another machine."""
+
+
+class TooSmallError(ZooError):
+    """Larger images would do."""
 
 
 class NotFiniteError(ZooError):
@@ -34,11 +49,33 @@ def explained() -> Iterator[None]:
     try:
         yield
     except (ZooError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {reason(error)}", file=sys.stderr)
         sys.exit(1)
     except (Interrupted, KeyboardInterrupt) as stop:
         print(stop, file=sys.stderr)
         sys.exit(getattr(stop, "exit_code", 128 + signal.SIGINT))
+
+
+def reason(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno in _FIXES:
+        place = f": {error.filename}" if error.filename else ""
+        return f"{error.strerror}{place}. {_FIXES[error.errno]} What was saved before is whole."
+    return str(error) if isinstance(error, ZooError | OSError) else f"{type(error).__name__}: {error}"
+
+
+@contextmanager
+def recorded(path: Path) -> Iterator[None]:
+    """Leave the reason for a failure where `zoo status` finds it."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError):  # a full disk may be the reason
+            path.write_text(reason(error))
+        raise
+
+
+def needs_extra(what: str, extra: str) -> ZooError:
+    return ZooError(f'{what} needs an extra. In the clone, run: pip install -e ".[{extra}]"')
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:

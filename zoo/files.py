@@ -1,6 +1,7 @@
-"""Where the bundled files are, writes that a kill cannot tear, and format versions."""
+"""Where the bundled files are, writes that a kill cannot tear, locks, and format versions."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from zoo.errors import ZooError
@@ -12,11 +13,29 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     partial = path.with_name(path.name + ".partial")
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from error
     partial.replace(path)
+
+
+def held(lock: Path) -> bool:
+    """Whether a live process holds this lock file."""
+    import filelock  # it brings asyncio, which `zoo --help` need not wait for
+
+    if not lock.exists():
+        return False
+    try:
+        with filelock.FileLock(lock, blocking=False):
+            return False
+    except filelock.Timeout:
+        return True
 
 
 def check_format(content: object, known: int, path: Path) -> None:

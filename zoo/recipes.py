@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import math
 from contextlib import closing
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -10,14 +12,16 @@ from typing import Any
 from pydantic import Field, PositiveInt
 
 from zoo.callbacks.evaluation import EvaluationSettings
-from zoo.envs import env_spec, make_env
-from zoo.errors import ZooError, unknown
+from zoo.envs import GymSpec, env_spec, make_env
+from zoo.errors import TooSmallError, ZooError, unknown
 from zoo.methods import METHODS
 from zoo.methods.model_based import ModelBased
 from zoo.methods.model_free import BACKBONES
 from zoo.objectives import OBJECTIVES, objective_class, short_name
 from zoo.runs.experiment import Experiment
-from zoo.runs.machine import Options
+from zoo.runs.options import Options
+from zoo.runs.transfer import Part, Start
+from zoo.runs.weights import load
 from zoo.settings import Settings, flatten, merge
 
 _PARTS = {
@@ -26,6 +30,8 @@ _PARTS = {
     *(method.name for method in METHODS.values() if issubclass(method, ModelBased)),
     *(method.section[0] for method in METHODS.values() if method.section),
 }
+_MOST_PIXELS = 128 * 128
+_SIDES = {"fast": 64, "paper": 84}
 
 
 class _Model(Settings):
@@ -45,27 +51,55 @@ class _Top(Settings):
     seed: int = Field(0, ge=0, lt=2**63)
     steps: PositiveInt = 100_000
     objectives: list[str] = []  # noqa: RUF012
+    init_from: str | None = None  # a saved agent, as `zoo.load` takes it
+    init_part: Part = "all"
     replay_capacity: PositiveInt | None = None  # rows; None holds the whole run
     evaluation: EvaluationSettings = EvaluationSettings()
 
 
 def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
     """Check every setting, and give the experiment, its folder and how to run it."""
+    experiment, folder, options = _resolve(config)
+    if isinstance(experiment.env, GymSpec) and "size" not in config["env"] and (size := _fitting_size(experiment)):
+        return _resolve(config, {"env": {"size": size}})
+    return experiment, folder, options
+
+
+def _fitting_size(experiment: Experiment) -> list[int] | None:
+    """For the images of a user's env, where their own size is too dear or too small for the networks."""
+    if not (shapes := [shape[:2] for shape in experiment.spaces.images.values()]):
+        return None
+    side, largest = _SIDES.get(experiment.recipe, _SIDES["fast"]), max(shapes, key=math.prod)
+    if math.prod(largest) <= _MOST_PIXELS:
+        try:
+            experiment.build_method()
+            return None
+        except TooSmallError:
+            pass
+    # In whole patches, with the shorter side at `side`, and the longer twice that at most.
+    return [side if x == min(largest) else min(2 * side, 8 * round(side * x / min(largest) / 8)) for x in largest]
+
+
+def _resolve(config: dict[str, Any], fitted: dict[str, Any] | None = None) -> tuple[Experiment, Path, Options]:
+    """`fitted` is one more preset."""
     # `model.lr` is a common guess. It is judged with the other strays, once this run's keys are known.
     guesses = {f"model.{key}": None for key in config["model"] if key not in _Model.model_fields}
     config = config | guesses | {"model": _only(config["model"], _Model)}
     top = _Top.parse(_only(config, _Top))
+    recipe = top.recipe.model_copy(update={"presets": [*top.recipe.presets, fitted or {}]})
+    if "init_part" in config and not top.init_from:
+        raise ZooError("init_part is set, but init_from is not. Name the agent to start from.")
     if top.model.method not in METHODS:
         raise unknown("model.method", top.model.method, METHODS)
     facts = {"model": top.model.name, "method": top.model.method, "env": env_spec(config["env"]).name}
-    early = merge(_presets(top.recipe, facts), config)  # all that must be known before the env is made
+    early = merge(_presets(recipe, facts), config)  # all that must be known before the env is made
     env = env_spec(early["env"])
     with closing(make_env(env)) as probe:
         spaces = probe.spaces
     method = METHODS[top.model.method]
     backbone, core = method.core(_Model.parse(early["model"], "model").backbone, spaces)
     presets = _presets(
-        top.recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
+        recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
     )
     values = merge(presets, config)
 
@@ -100,13 +134,14 @@ def resolve(config: dict[str, Any]) -> tuple[Experiment, Path, Options]:
         replay_capacity=top.replay_capacity,
         evaluation=top.evaluation,
         options=method_options,
+        start=Start(load(top.init_from), top.init_part, top.init_from) if top.init_from else None,
     )
-    if options.run_dir:
-        return experiment, options.run_dir.expanduser(), options
-
     kinds: dict[str, type[Settings]] = sections | {"env": type(env), "evaluation": EvaluationSettings}
     usual = {name: merge(kind.defaults(), presets.get(name, {})) for name, kind in kinds.items()}
-    return experiment, _default_folder(experiment, usual | {"objectives": list(own)}), options
+    usual_backbone = method.core(presets.get("model", {}).get("backbone", "auto"), spaces)[0]
+    usual["model"] = {"backbone": top.model.name if top.model.name in BACKBONES else usual_backbone}
+    experiment = replace(experiment, changed=_changed(experiment, usual | {"objectives": list(own)}))
+    return experiment, options.run_dir.expanduser() if options.run_dir else _default_folder(experiment), options
 
 
 def _only(values: dict[str, Any], kind: type[Settings]) -> dict[str, Any]:
@@ -128,7 +163,7 @@ def _presets(recipe: _Recipe, facts: dict[str, str]) -> dict[str, Any]:
 def _refuse_strays(config: dict[str, Any], sections: dict[str, type[Settings]]) -> None:
     """A setting that this run would ignore is a mistake."""
     for name, value in config.items():
-        if name in sections or name in _Top.model_fields or name in Options.model_fields:
+        if name in (*sections, *_Top.model_fields, *Options.model_fields, "logger"):
             continue
         key = next(iter(flatten({name: value})), name)
         if name in _PARTS:
@@ -137,10 +172,12 @@ def _refuse_strays(config: dict[str, Any], sections: dict[str, type[Settings]]) 
         raise unknown("key", key, [*keys, *sections, "model", "recipe", *_Top.dotted_keys(), *Options.dotted_keys()])
 
 
-def _default_folder(experiment: Experiment, usual: dict[str, Any]) -> Path:
+def _changed(experiment: Experiment, usual: dict[str, Any]) -> dict[str, Any]:
+    expected, named = flatten(usual), ("model.name", "model.method", "env.name", "recipe", "seed", "steps")
+    return {k: v for k, v in flatten(experiment.settings()).items() if k not in named and v != expected.get(k)}
+
+
+def _default_folder(e: Experiment) -> Path:
     """Named by the settings, so the same command finds its run. Unusual values add a short hash."""
-    e, expected = experiment, flatten(usual)
-    named = ("model.", "env.name", "recipe", "seed", "steps")
-    changed = {k: v for k, v in flatten(e.settings()).items() if not k.startswith(named) and v != expected.get(k)}
-    suffix = "-" + hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:8] if changed else ""
+    suffix = "-" + hashlib.sha256(json.dumps(e.changed, sort_keys=True).encode()).hexdigest()[:8] if e.changed else ""
     return Path("runs") / f"{e.model}-{e.env.name}-{e.recipe}-{e.steps}-seed{e.seed}{suffix}"

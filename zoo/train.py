@@ -1,31 +1,39 @@
-"""`python zoo/train.py model=curl env=dmc_cheetah`, also `zoo train ...`. The only module that knows Hydra."""
+"""`python zoo/train.py model=curl env=dmc_cheetah`, also `zoo train ...`."""
 
+import importlib.util
+import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from hydra.types import RunMode
+from omegaconf import DictConfig
 
-from zoo.envs.names import NAMES
-from zoo.errors import ZooError, explained, unknown
+from zoo.errors import ZooError, explained, needs_extra, recorded, unknown
 from zoo.files import BUNDLED
+from zoo.names import BENCHMARKS, NAMES
 
 CONFIGS = BUNDLED / "configs"
-_GROUPS = ("model", "env", "recipe", "logger")
+_GROUPS = ("model", "env", "recipe", "logger", "launcher", "benchmark")
+_EXTRAS = {"launcher=slurm": "hydra_submitit_launcher", "launcher=ray": "hydra_ray_launcher"}
 _FLAGS_WITH_A_VALUE = ("--cfg", "-c", "--package", "-p", "--config-dir", "-cd", "--config-name", "-cn", "--info", "-i")
 
 for _name in NAMES:
     ConfigStore.instance().store(_name, {"name": _name}, group="env")
+for _name, (_tasks, _steps) in BENCHMARKS.items():
+    _node = {"steps": _steps, "hydra": {"mode": "MULTIRUN", "sweeper": {"params": {"env": ",".join(_tasks)}}}}
+    ConfigStore.instance().store(_name, _node, group="benchmark", package="_global_")
 
 
 def choices(group: str, folders: list[Path]) -> list[str]:
     files = [path.stem for folder in folders for path in sorted((folder / group).glob("*.yaml"))]
-    return [*(NAMES if group == "env" else ()), *files]
+    return [*{"env": NAMES, "benchmark": BENCHMARKS}.get(group, ()), *files]
 
 
 def prepare(arguments: list[str]) -> list[str]:
@@ -35,7 +43,8 @@ def prepare(arguments: list[str]) -> list[str]:
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("-") else [word])]
     before = ["", *words]
     folders = [CONFIGS] + [Path(w) for flag, w in zip(before, words, strict=False) if flag in ("--config-dir", "-cd")]
-    flags, overrides, sweeping = [], [], bool({"-m", "--multirun"} & set(words))
+    flags, overrides = [], []
+    sweeping = any(word in ("-m", "--multirun") or word.startswith(("launcher=", "benchmark=")) for word in words)
     for flag, word in zip(before, words, strict=False):
         if word.startswith("-") or flag in _FLAGS_WITH_A_VALUE:
             flags.append(word)
@@ -57,6 +66,10 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
         for value in values:
             if value.strip("'\"") not in (valid := choices(key, folders)) and (key, value) != ("logger", "null"):
                 raise unknown(key, value, valid)
+        if key in ("launcher", "benchmark") and override.is_sweep_override():
+            raise ZooError(f"{word}: a sweep has one {key}. Run the command once for each.")
+        if word in _EXTRAS and not importlib.util.find_spec(f"hydra_plugins.{_EXTRAS[word]}"):
+            raise needs_extra(word, word.partition("=")[2])
         return word.lstrip("+")
     if word.startswith(("+", "~", "hydra")) or any((folder / key).is_dir() for folder in folders):
         return word
@@ -65,20 +78,49 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
 
 def train(config: DictConfig) -> float | None:
     """Hydra's task. It returns the score, for sweepers."""
-    with explained():
-        from zoo.recipes import resolve  # brings torch, which `--help` and a misspelling need not wait for
-        from zoo.runs.run import run
+    from zoo.sweeps.supervisor import supervise
+    from zoo.sweeps.sweep import job_of
 
-        try:
-            values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
-        except OmegaConfBaseException as error:
-            raise ZooError(str(error)) from error
-        logger = values.pop("logger", None)
-        experiment, path, options = resolve(values)
-        if (launch := Path(hydra.utils.get_original_cwd())) != Path.cwd():  # hydra.job.chdir is on
-            path = launch / path
-        result = run(experiment, path, options, lambda: [_instantiate_logger(logger)] if logger else [])
+    hydra_config = HydraConfig.get()
+    launch = Path(hydra_config.runtime.cwd)
+    if hydra_config.mode == RunMode.MULTIRUN:
+        return supervise(job_of(config, launch), quiet=hydra_config.runtime.choices["hydra/launcher"] != "basic")
+    with explained():
+        # A relative path reads better, unless hydra.job.chdir has moved us.
+        return _perform(job_of(config, launch).values, lambda path: path if launch == Path.cwd() else launch / path)
+
+
+def work() -> None:
+    """The process in which one job of a sweep trains. The supervisor writes the job to its input."""
+    from zoo.sweeps.tickets import Job
+
+    values, launch, pattern = json.load(sys.stdin)
+    job = Job(values, Path(launch), pattern)
+
+    def place(path: Path) -> Path:
+        job.ticket.assign(folder := job.launch / path if job.names_its_folder else job.root / path.name)
+        return folder
+
+    with explained(), recorded(job.ticket.error):
+        _perform(values if job.names_its_folder else values | {"run_dir": None}, place)
+
+
+def _perform(values: dict[str, Any], place: Callable[[Path], Path]) -> float | None:
+    from zoo.recipes import resolve  # brings torch, which `--help` and a misspelling need not wait for
+    from zoo.runs.run import run
+
+    experiment, path, options = resolve(values)
+    logger = values.get("logger")
+    result = run(experiment, place(path), options, lambda: [_instantiate_logger(logger)] if logger else [])
     return result["score"] if result else None
+
+
+def compose(overrides: list[str]) -> dict[str, Any]:
+    """The config of a command line, for `zoo.recipes.resolve`."""
+    from zoo.sweeps.sweep import job_of
+
+    with hydra.initialize_config_dir(str(CONFIGS), version_base="1.3"):
+        return job_of(hydra.compose("train", prepare(overrides)), Path.cwd()).values
 
 
 def _instantiate_logger(config: Any) -> Any:
@@ -100,4 +142,6 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    from zoo import train as module  # a launcher's workers must be able to import the task
+
+    module.main(sys.argv[1:])

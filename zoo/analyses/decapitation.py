@@ -8,8 +8,9 @@ from zoo.errors import ZooError
 from zoo.methods import ModelFree
 from zoo.runs.experiment import Experiment
 from zoo.runs.folder import RunFolder
-from zoo.runs.machine import Options
+from zoo.runs.options import Options
 from zoo.runs.run import run
+from zoo.runs.transfer import Start
 
 RECOVERED = 0.95
 _CURVE_POINTS = 20
@@ -35,7 +36,7 @@ def decapitate(agent: ModelFree, source: Path, out: Path | None, steps: int | No
         objectives={name: part.settings for name, part in agent.joint.parts.items()},
         replay_capacity=first and first["settings"]["replay_capacity"],  # type: ignore[arg-type]
         evaluation=EvaluationSettings.parse(evaluation, "evaluation"),
-        body=agent,
+        start=Start(agent, "body"),
     )
     second = run(experiment, out or source / "decapitated", Options())
     assert second is not None

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from zoo.errors import Interrupted
-
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
+from zoo.errors import STOP_SIGNALS, Interrupted
 
 
 class Signals:
@@ -19,7 +17,7 @@ class Signals:
 
     @contextmanager
     def handled(self) -> Iterator["Signals"]:
-        previous = {number: signal.getsignal(number) for number in _SIGNALS}
+        previous = {number: signal.getsignal(number) for number in STOP_SIGNALS}
         self.install()
         try:
             yield self
@@ -31,7 +29,7 @@ class Signals:
                 signal.signal(number, handler)
 
     def install(self) -> None:
-        for number in _SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, self._handle)
 
     def check(self) -> None:

@@ -8,11 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 
 from zoo.batch import Arrays, Batch, Request
 from zoo.errors import ZooError
+from zoo.memory import free_memory
 from zoo.spaces import Spaces
 
 FRAME = "frame/"  # sets a user's observation names apart from our own columns
@@ -25,7 +25,7 @@ class Replay:
         self.written = 0
         layout = _layout(spaces)
         self.row_bytes = streams * sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
-        if (size := capacity * self.row_bytes) > (free := psutil.virtual_memory().available):
+        if (size := capacity * self.row_bytes) > (free := free_memory()):
             raise ZooError(
                 f"The replay needs {size / 1e9:.1f} GB and {free / 1e9:.1f} GB is free. "
                 "Lower replay_capacity, steps or env.size."

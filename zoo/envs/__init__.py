@@ -9,7 +9,7 @@ from zoo.envs.car_racing import CarRacingSpec
 from zoo.envs.dmc import DMControlSpec
 from zoo.envs.doom import MyWayHomeSpec, TakeCoverSpec
 from zoo.envs.gym import GymSpec
-from zoo.envs.names import canonical
+from zoo.names import canonical
 
 __all__ = ["AtariSpec", "DMControlSpec", "EnvSpec", "GymSpec", "ZooEnv", "env_spec", "make_env"]
 

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from PIL import Image
 
-from zoo.errors import ZooError
+from zoo.errors import needs_extra
 from zoo.seeding import episode_seed
 from zoo.settings import Settings
 from zoo.spaces import Spaces
@@ -170,4 +170,4 @@ def extra(module: str, name: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ZooError(f'This env needs {module} ({error}). In the clone, run: pip install -e ".[{name}]"') from error
+        raise needs_extra(f"{module} ({error})", name) from error

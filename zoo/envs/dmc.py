@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ from pydantic import Field, PositiveInt, model_validator
 
 from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.envs.gl import choose_backend
-from zoo.envs.names import DMC_SIBLINGS, DMC_TASKS
+from zoo.errors import MachineError
+from zoo.names import DMC_SIBLINGS, DMC_TASKS
 from zoo.spaces import TASK_REWARD, Spaces
 
 EPISODE_STEPS = 1000
@@ -20,6 +22,7 @@ _DEPTH_LIMIT = 20.0  # metres; the sky is at the far plane
 
 
 class DMControlSpec(EnvSpec):
+    observation: Literal["pixels", "state"] = "pixels"  # state: the suite's own vector, as a baseline
     size: int = Field(64, ge=16, le=_LARGEST)
     frames: PositiveInt = 3
     action_repeat: int | None = Field(None, ge=1, le=EPISODE_STEPS)  # None: the benchmark's own for the task
@@ -32,6 +35,8 @@ class DMControlSpec(EnvSpec):
     def _check(self) -> Self:
         if self.size * self.supersample > _LARGEST:
             raise ValueError(f"size times supersample must be {_LARGEST} at most")
+        if self.observation == "state" and self.extras:
+            raise ValueError("extras are drawn by the camera, so they need observation=pixels")
         domain, task = DMC_TASKS[self.name]
         family = DMC_SIBLINGS.get(domain, ())
         siblings = [other for other in family if other != task] if task in family else []
@@ -83,7 +88,12 @@ class DMControlSpec(EnvSpec):
 
 class _DMControl(Simulator):
     def __init__(self, spec: DMControlSpec) -> None:
-        choose_backend()
+        try:
+            choose_backend()
+        except MachineError:
+            if spec.observation == "pixels":
+                raise
+            os.environ["MUJOCO_GL"] = "disable"
         from dm_control import mujoco, suite
 
         logging.getLogger("absl").setLevel(logging.ERROR)  # notices about the suite's own XML files
@@ -94,11 +104,15 @@ class _DMControl(Simulator):
             quality = self._env.physics.model.vis.quality
             quality.shadowsize, quality.offsamples = 256, 0
         self._size, drawn = spec.size, spec.size * spec.supersample
-        self._camera = mujoco.Camera(self._env.physics, drawn, drawn, spec.camera)
+        self._camera = None
+        if spec.observation == "pixels":
+            self._camera = mujoco.Camera(self._env.physics, drawn, drawn, spec.camera)
+        state = sum(math.prod(part.shape) for part in self._env.observation_spec().values())
         bounds = self._env.action_spec()
         self._low, self._high = bounds.minimum, bounds.maximum
         self.spaces = Spaces(
-            images={"image": (spec.size, spec.size, 3)},
+            images={"image": (spec.size, spec.size, 3)} if self._camera else {},
+            vectors={} if self._camera else {"state": state},
             extras=dict.fromkeys(spec.extras, (spec.size, spec.size)) | dict.fromkeys(self._judges, ()),
             frames=spec.frames,
             actions=bounds.shape[0],
@@ -107,8 +121,7 @@ class _DMControl(Simulator):
 
     def reset(self, seed: int) -> Outcome:
         self._env.task.random.seed(seed)
-        self._env.reset()
-        return Outcome(self._frame(dict.fromkeys(self._judges, 0.0)))
+        return Outcome(self._frame(self._env.reset().observation, dict.fromkeys(self._judges, 0.0)))
 
     def step(self, action: np.ndarray) -> Outcome:
         control = from_unit_range(action, self._low, self._high)
@@ -120,15 +133,17 @@ class _DMControl(Simulator):
                 others[name] += float(task.get_reward(self._env.physics))
             if step.last():
                 break
-        return Outcome(self._frame(others), reward, truncated=step.last())  # these tasks end by the clock alone
+        # These tasks end by the clock alone.
+        return Outcome(self._frame(step.observation, others), reward, truncated=step.last())
 
     def close(self) -> None:
         self._env.physics.free()
 
-    def _frame(self, rewards: dict[str, float]) -> dict[str, np.ndarray]:
-        frame = {"image": resized(self._camera.render(), self._size, self._size)} | {
-            name: np.array(x, np.float32) for name, x in rewards.items()
-        }
+    def _frame(self, state: dict[str, np.ndarray], rewards: dict[str, float]) -> dict[str, np.ndarray]:
+        frame = {name: np.array(x, np.float32) for name, x in rewards.items()}
+        if self._camera is None:
+            return frame | {"state": np.concatenate([np.ravel(x) for x in state.values()], dtype=np.float32)}
+        frame["image"] = resized(self._camera.render(), self._size, self._size)
         if "depth" in self.spaces.extras:
             depth = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
             frame["depth"] = resized(depth[..., None], self._size, self._size)[..., 0]

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from zoo.errors import ZooError
+from zoo.errors import MachineError
 
 _PROBE = "from dm_control import mujoco; mujoco.Physics.from_xml_string('<mujoco/>').render(8, 8)"
 _INSTALL = (
@@ -38,4 +38,4 @@ def choose_backend() -> str:
             return backend
         failures.append(f"  {backend}: {probe.stderr.strip().rpartition(os.linesep)[2][:150]}\n")
     fix = f"Unset MUJOCO_GL={wanted}, or install a back end" if wanted else "Install one"
-    raise ZooError(f"DMControl found no working OpenGL back end.\n{''.join(failures)}{fix}:\n{_INSTALL}")
+    raise MachineError(f"DMControl found no working OpenGL back end.\n{''.join(failures)}{fix}:\n{_INSTALL}")

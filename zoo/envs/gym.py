@@ -1,6 +1,5 @@
-"""Any registered Gymnasium environment whose observations are images, vectors or a dictionary of them."""
+"""Any registered Gymnasium environment with Discrete or bounded Box actions."""
 
-from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, Self
 
@@ -9,17 +8,27 @@ import numpy as np
 from pydantic import PositiveInt, field_validator
 
 from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range, resized
-from zoo.errors import ZooError
+from zoo.envs.gym_observations import Reader
+from zoo.errors import ZooError, reason
 from zoo.spaces import MEMORY, TASK_REWARD, Spaces
+
+_USUAL_LIMIT = 27_000
+_LARGEST_BOUND = 1e18  # beyond it a bound stands for infinity
 
 
 class GymSpec(EnvSpec):
     name: str = "gym"
     id: str  # `Name-v0`, or `package:Name-v0` to import the package first
+    render: bool = False  # observe its rendered frames, and not its own observations
     size: tuple[PositiveInt, PositiveInt] | None = None  # resize images to (height, width)
     frames: PositiveInt = 3
-    max_episode_steps: PositiveInt = 27_000  # for an env with no limit of its own, so that evaluation ends
+    max_episode_steps: PositiveInt = _USUAL_LIMIT  # so that evaluation ends. This default yields to the env's own
     extras: tuple[str, ...] = ()  # keys of `info` to store as training targets
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _one_number_is_a_square(cls, size: Any) -> Any:
+        return (size, size) if type(size) is int else size
 
     @field_validator("extras")
     @classmethod
@@ -32,96 +41,107 @@ class GymSpec(EnvSpec):
         return _Gym(self)
 
     def defining_module(self) -> str:
-        with closing(gym.make(self.id, disable_env_checker=True)) as env:
+        with closing(_make(self)) as env:
             return type(env.unwrapped).__module__
 
     def shareable(self) -> Self:
         return self.model_copy(update={"id": self.id.rpartition(":")[2]})
 
 
+def _make(spec: GymSpec) -> gym.Env[Any, Any]:
+    drawing: dict[str, Any] = {"render_mode": "rgb_array"} if spec.render else {}
+    try:
+        env = gym.make(spec.id, disable_env_checker=True, **drawing)
+    except (gym.error.UnregisteredEnv, ImportError) as error:
+        raise ZooError(
+            f"env.id={spec.id} cannot be made: {error}\n"
+            "The package that registers it must be imported: train with env.id=package:Name-v0, "
+            "evaluate with --import package."
+        ) from error
+    except (gym.error.Error, TypeError, ValueError) as error:
+        call = f"gym.make({spec.id!r}{', render_mode=' + repr('rgb_array') if spec.render else ''})"
+        raise ZooError(f"{call} fails: {reason(error)}\nRegister the env with the arguments that it needs.") from error
+    own_limit = env.spec is not None and env.spec.max_episode_steps is not None
+    if own_limit and spec.max_episode_steps == _USUAL_LIMIT:
+        return env
+    return gym.wrappers.TimeLimit(env, spec.max_episode_steps)
+
+
 class _Gym(Simulator):
     def __init__(self, spec: GymSpec) -> None:
-        self._spec = spec
-        try:
-            env = gym.make(spec.id, disable_env_checker=True)
-        except (gym.error.Error, ImportError) as error:
-            raise ZooError(
-                f"env.id={spec.id} cannot be made: {error}\n"
-                "The package that registers it must be imported: train with env.id=package:Name-v0, "
-                "evaluate with --import package."
-            ) from error
-        limited = env.spec is not None and env.spec.max_episode_steps is not None
-        self._env = env if limited else gym.wrappers.TimeLimit(env, spec.max_episode_steps)
-
-        self._action = action = env.action_space
-        if isinstance(action, gym.spaces.Discrete):
-            actions = int(action.n)
-        elif isinstance(action, gym.spaces.Box) and action.is_bounded():
-            actions = action.low.size
-        else:
-            raise ZooError(f"{spec.id} has the action space {action}. Use Discrete, or a Box with finite bounds.")
-
-        declared = env.observation_space
-        self._boxes = dict(declared.spaces) if isinstance(declared, gym.spaces.Dict) else {"observation": declared}
-        for name, box in self._boxes.items():
-            if not isinstance(box, gym.spaces.Box) or not (len(box.shape) <= 1 or _is_image(box)):
-                raise ZooError(
-                    f"{spec.id} declares '{name}' as {box}. Use uint8 images of shape (H, W), (H, W, C) or "
-                    "(C, H, W) with C up to 4, flat Box vectors, or a Dict of those."
-                )
+        self._spec, self._env = spec, _make(spec)
+        self._action: Any = self._env.action_space
+        discrete = isinstance(self._action, gym.spaces.Discrete)
+        if not discrete and not _is_bounded(self._action):
+            raise ZooError(f"{spec.id} has the action space {self._action}. Use Discrete, or a Box with finite bounds.")
+        self._read = None if spec.render else Reader(self._env.observation_space, spec.id)
+        self._images = self._read.images if self._read else {"image"}
         frame = self.reset(0).frame
+        seen = {name: x for name, x in frame.items() if name not in spec.extras}
         self.spaces = Spaces.parse(
             {
-                "images": {name: frame[name].shape for name, box in self._boxes.items() if _is_image(box)},
-                "vectors": {name: frame[name].size for name, box in self._boxes.items() if not _is_image(box)},
+                "images": {name: x.shape for name, x in seen.items() if name in self._images},
+                "vectors": {name: x.size for name, x in seen.items() if name not in self._images},
                 "extras": {name: frame[name].shape for name in spec.extras},
                 "frames": spec.frames,
-                "actions": actions,
-                "discrete": isinstance(action, gym.spaces.Discrete),
+                "actions": gym.spaces.flatdim(self._action),
+                "discrete": discrete,
             },
             spec.id,
         )
 
     def reset(self, seed: int) -> Outcome:
-        return Outcome(self._frame(*self._env.reset(seed=seed)))
+        try:
+            first = self._env.reset(seed=seed)
+        except TypeError as error:
+            raise ZooError(f"{self._spec.id} must have reset(self, *, seed, options): {error}") from error
+        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+            raise ZooError(f"{self._spec.id}: reset must return (observation, info), as in Gymnasium.")
+        return Outcome(self._frame(*first))
 
     def step(self, action: np.ndarray) -> Outcome:
-        space: Any = self._action
-        if self.spaces.discrete:
-            control: Any = int(space.start) + int(action)
-        else:
-            control = from_unit_range(action.reshape(space.shape), space.low, space.high).astype(space.dtype)
-        obs, reward, terminated, truncated, info = self._env.step(control)
-        return Outcome(self._frame(obs, info), float(reward), bool(terminated), bool(truncated))
+        obs, reward, terminated, truncated, info = self._env.step(self._control(action))
+        if (paid := np.asarray(reward)).size != 1 or paid.dtype.kind not in "biuf":
+            raise ZooError(f"{self._spec.id} paid {reward!r}. A reward must be one number.")
+        return Outcome(self._frame(obs, info), float(paid.item()), bool(terminated), bool(truncated))
 
     def close(self) -> None:
         self._env.close()
 
+    def _control(self, action: np.ndarray) -> Any:
+        space = self._action
+        if self.spaces.discrete:
+            return int(space.start) + int(action)
+        action, low, high = action.reshape(space.shape), space.low, space.high
+        if np.issubdtype(space.dtype, np.floating):
+            control = from_unit_range(action, low, high)
+        else:  # each whole number gets an equal share of the range
+            control = np.floor(from_unit_range(action, low.astype(float), high + 1.0))
+        return np.asarray(np.clip(control, low, high), space.dtype)
+
     def _frame(self, obs: Any, info: dict[str, Any]) -> Arrays:
-        parts = obs if isinstance(obs, Mapping) else {"observation": obs}
-        found = {name: np.shape(value) for name, value in parts.items()}
-        declared = {name: box.shape for name, box in self._boxes.items()}
-        if found != declared:
-            raise ZooError(f"{self._spec.id} declares the observations {declared} but returned {found}.")
-        frame = {
-            name: self._image(np.array(parts[name], np.uint8))
-            if _is_image(box)
-            else np.array(parts[name], np.float32).reshape(-1)
-            for name, box in self._boxes.items()
-        }
+        frame = self._read(obs) if self._read else {"image": self._rendered()}
+        if self._spec.size:
+            frame |= {name: resized(frame[name], *self._spec.size) for name in self._images}
         for name in self._spec.extras:
             if name not in info or name in frame:
                 raise ZooError(f"env.extras: '{name}' must be a key of `info` ({list(info)}) and of nothing else.")
             frame[name] = np.array(info[name], np.float32)
         return frame
 
-    def _image(self, image: np.ndarray) -> np.ndarray:
-        image = np.atleast_3d(image)
-        if image.shape[-1] > 4:
-            image = image.transpose(1, 2, 0)
-        return image if self._spec.size is None else resized(image, *self._spec.size)
+    def _rendered(self) -> np.ndarray:
+        try:
+            image = np.array(self._env.render())
+        except (gym.error.Error, NotImplementedError) as error:
+            raise ZooError(f"env.render=true, but {self._spec.id} cannot render: {reason(error)}") from error
+        if image.dtype != np.uint8 or image.ndim not in (2, 3):
+            raise ZooError(
+                f"env.render=true needs uint8 images, and {self._spec.id} renders {image.dtype} {image.shape}."
+            )
+        return np.atleast_3d(image)
 
 
-def _is_image(box: gym.Space[Any]) -> bool:
-    shape = box.shape or ()
-    return box.dtype == np.uint8 and (len(shape) == 2 or (len(shape) == 3 and min(shape[0], shape[2]) <= 4))
+def _is_bounded(space: Any) -> bool:
+    if not isinstance(space, gym.spaces.Box) or not space.is_bounded() or not space.low.size:
+        return False
+    return max(-float(space.low.min()), float(space.high.max())) < _LARGEST_BOUND

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 
 from zoo.batch import Arrays, Batch, Phase, Request, Tensors, Tick
 from zoo.errors import ZooError
+from zoo.nn.encoder import Encoder
 from zoo.seeding import derive
 from zoo.settings import Settings
 from zoo.spaces import Spaces
@@ -136,6 +137,11 @@ class Method(LightningModule, ABC):
     @abstractmethod
     def features(self, obs: Tensors) -> Tensor:
         """The learned representation (B, F)."""
+
+    @property
+    @abstractmethod
+    def eye(self) -> Encoder:
+        """The encoder through which its policy sees."""
 
     def held_out_requests(self) -> dict[str, Request]:
         return {}

@@ -26,6 +26,7 @@ from zoo.nn.augment import Augmentation
 from zoo.nn.autoencoder import Embedder, EmbedderSettings
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import Scalar, normal, uniform
+from zoo.nn.encoder import Encoder
 from zoo.nn.layers import Style, dense, glorot, silence
 from zoo.nn.optim import adam, clip, descend, frozen
 from zoo.nn.rssm import RSSM, Filtered, RSSMSettings
@@ -225,6 +226,10 @@ class Dreamer(ModelBased):
 
     def pursued(self) -> Task:
         return self.task
+
+    @property
+    def eye(self) -> Encoder:
+        return self.encoder
 
     def features(self, obs: Tensors) -> Tensor:
         return self.encoder(obs)

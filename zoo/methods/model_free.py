@@ -17,6 +17,7 @@ from zoo.methods.plugins import Plugins
 from zoo.methods.ppo import PPO
 from zoo.methods.rainbow import Rainbow
 from zoo.methods.sac import SAC
+from zoo.nn.encoder import Encoder
 from zoo.seeding import derive
 from zoo.settings import Settings
 from zoo.spaces import Spaces
@@ -113,6 +114,10 @@ class ModelFree(Method):
 
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         return self.backbone.policy(percept, memory, behaviour, generator)
+
+    @property
+    def eye(self) -> Encoder:
+        return self.backbone.encoder
 
     def features(self, obs: Tensors) -> Tensor:
         return self.backbone.features(obs)

@@ -19,7 +19,7 @@ from zoo.methods.model_based import ModelBased, Prediction
 from zoo.methods.ppo import PPO, PPOSettings
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import uniform
-from zoo.nn.encoder import EncoderSettings
+from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.optim import adam, descend
 from zoo.nn.video import Ramps, VideoModel, VideoSettings
 from zoo.settings import Settings
@@ -128,6 +128,10 @@ class SimPLe(ModelBased):
 
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         return self.ppo.policy(percept, memory, behaviour, generator)
+
+    @property
+    def eye(self) -> Encoder:
+        return self.ppo.encoder
 
     def features(self, obs: Tensors) -> Tensor:
         return self.ppo.features(obs)

@@ -20,6 +20,7 @@ from zoo.methods.base import Percept, Update, recall, shares
 from zoo.methods.model_based import ModelBased, Prediction
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import normal, uniform
+from zoo.nn.encoder import Encoder
 from zoo.nn.evolution import Search, SearchSettings
 from zoo.nn.mdn_rnn import MDNRNN, MDNRNNSettings
 from zoo.nn.optim import adam, descend
@@ -173,6 +174,10 @@ class WorldModels(ModelBased):
         memory.update(state=self.memory.advance(state, z, self.as_vector(action), percept.first))
         memory.update(random=random, spell=spell)
         return action
+
+    @property
+    def eye(self) -> Encoder:
+        return self.vision.encoder
 
     def features(self, obs: Tensors) -> Tensor:
         return self.vision.encode(obs, None)

@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt
 from torch import Generator, Tensor
 
 from zoo.batch import Tensors
-from zoo.errors import ZooError
+from zoo.errors import TooSmallError
 from zoo.settings import Settings
 
 
@@ -23,7 +23,7 @@ class Augmentation(Settings):
     def output_shape(self, shape: tuple[int, int, int]) -> tuple[int, int, int]:
         height, width, channels = shape
         if 2 * self.pixels >= min(height, width):
-            raise ZooError(f"augmentation.pixels={self.pixels} is too many for {height}x{width} images.")
+            raise TooSmallError(f"augmentation.pixels={self.pixels} is too many for {height}x{width} images.")
         cut = 2 * self.pixels if self.kind == "crop" else 0
         return height - cut, width - cut, channels
 

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from zoo.batch import Tensors
-from zoo.errors import ZooError
+from zoo.errors import TooSmallError
 from zoo.nn.compiling import as_float
 from zoo.nn.maps import convolve
 from zoo.settings import Settings
@@ -42,6 +42,7 @@ class Encoder(nn.Module):
         settings: EncoderSettings,
     ) -> None:
         super().__init__()
+        self.settings = settings
         self.image_names, self.vector_names = sorted(images), sorted(vectors)
         stacks = [ConvStack(frames, images[name], settings) for name in self.image_names]
         self.stacks, self.by_image = nn.ModuleList(stacks), dict(zip(self.image_names, stacks, strict=True))
@@ -78,7 +79,7 @@ class ConvStack(nn.Module):
             height, width = ((side + 2 * pad - kernel) // stride + 1 for side in (height, width))
             channels = out
             if min(height, width) < 1:
-                raise ZooError(
+                raise TooSmallError(
                     f"{shape[0]}x{shape[1]} images are too small for encoder.convs={settings.plain()['convs']}. "
                     "Raise env.size, or use fewer or smaller convolutions."
                 )

@@ -4,7 +4,7 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 
 from zoo.batch import Batch
-from zoo.errors import ZooError
+from zoo.errors import TooSmallError, ZooError
 from zoo.nn.compiling import compilable
 from zoo.objectives._control import Control, ControlSettings
 from zoo.objectives.base import Host
@@ -25,7 +25,7 @@ class PixelControl(Control):
         self.image = host.encoder.image_names[0]
         self.grid = [(side - 2 * s.border) // s.cell for side in host.spaces.images[self.image][:2]]
         if min(self.grid) < 1:
-            raise ZooError("No cell fits into the image. Lower pixel_control.cell or pixel_control.border.")
+            raise TooSmallError("No cell fits into the image. Lower pixel_control.cell or pixel_control.border.")
         super().__init__(host, s, (self.grid[0], self.grid[1], 1))
 
     def rewards(self, batch: Batch) -> Tensor:

@@ -1,7 +1,6 @@
 """All that decides a run's score, with nothing left to a default."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,8 @@ from zoo.callbacks.evaluation import EvaluationSettings
 from zoo.data import ReplayDataModule
 from zoo.envs import EnvSpec
 from zoo.methods import METHODS, Method, ModelFree
-from zoo.nn.layers import follow_all
 from zoo.objectives import short_name
+from zoo.runs.transfer import Start
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -30,7 +29,8 @@ class Experiment:
     replay_capacity: int | None
     evaluation: EvaluationSettings
     options: Settings | None = None  # of the method's own section
-    body: ModelFree | None = None  # an agent to start from, with new heads
+    start: Start | None = None
+    changed: dict[str, Any] = field(default_factory=dict)  # what differs from the recipe, by dotted name
 
     def settings(self) -> dict[str, Any]:
         """Under the names that users type."""
@@ -44,7 +44,7 @@ class Experiment:
             "replay_capacity": self.replay_capacity,
             self.backbone: self.backbone_settings.plain(),
             **({section[0]: self.options.plain()} if section and self.options else {}),
-            **({"decapitated": digest(self.body)} if self.body else {}),
+            **(self.start.settings() if self.start else {}),
             "objectives": list(self.objectives),
             **{short_name(name): settings.plain() for name, settings in self.objectives.items()},
             "evaluation": self.evaluation.plain(),
@@ -60,16 +60,9 @@ class Experiment:
         if self.options:
             arguments["options"] = self.options.plain()
         agent = method(self.spaces, seed=self.seed, **arguments)
-        if self.body:
-            heads = tuple(f"backbone.{name}." for name in self.body.backbone.heads)
-            kept = {name: x for name, x in self.body.state_dict().items() if not f"{name}.".startswith(heads)}
-            agent.load_state_dict(kept, strict=False)
-            follow_all(agent)
+        if self.start:
+            self.start.give(agent)
         return agent
 
     def build_data(self, folder: Path | None = None) -> ReplayDataModule:
         return ReplayDataModule(self.env, self.steps, self.seed, self.replay_capacity, folder=folder)
-
-
-def digest(agent: Method) -> str:
-    return hashlib.sha256(b"".join(x.numpy().tobytes() for x in agent.state_dict().values())).hexdigest()[:12]

@@ -1,21 +1,67 @@
 """The run folder: what it holds, who may write to it, and which commands may go on in it."""
 
 import json
-import pickle
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
-import torch
 import yaml
+from pydantic import BaseModel, ConfigDict, FiniteFloat, PositiveInt, ValidationError
 
 from zoo.errors import ZooError
-from zoo.files import check_format, write_atomically
+from zoo.files import check_format, held, write_atomically
+from zoo.runs.older import meant
 from zoo.settings import flatten
 
 FORMAT = 2  # of config.yaml, result.json and the resume state
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class _Scored(_Strict):
+    score: FiniteFloat
+
+
+class _Point(_Scored):
+    steps: int
+
+
+class _Result(_Scored):
+    """What readers rely on."""
+
+    model: str
+    env: str
+    recipe: str
+    seed: int
+    steps: PositiveInt
+    returns: list[FiniteFloat]
+    curve: list[_Point]
+    train_seconds: FiniteFloat
+    protocol: dict[str, Any]
+    backbone: str = ""
+    code: str = ""
+    settings: dict[str, Any] = {}
+    changed: dict[str, Any] = {}
+    hardware: dict[str, Any] = {}
+    other_tasks: dict[str, _Scored] = {}
+
+
+class _Config(_Strict):
+    class _Settings(_Strict):
+        model: dict[str, Any]
+        env: dict[str, Any]
+        recipe: str
+        seed: int
+        steps: PositiveInt
+
+    extended_from: list[int]
+    changed: dict[str, Any] = {}
+    settings: _Settings
 
 
 class RunFolder:
@@ -30,7 +76,9 @@ class RunFolder:
         self.curve = path / "curve.png"
         self.prediction = path / "prediction.png"
         self.video = path / "video.mp4"
+        self.error = path / "error.txt"  # why the latest start failed
         self.result = path / "result.json"  # written last: it says that the run is finished
+        self._lock = path / ".lock"
         self._outputs = (self.weights, self.curve, self.prediction, self.video, self.result)
 
     def earlier(self, steps: int) -> "RunFolder":
@@ -44,17 +92,7 @@ class RunFolder:
         return None
 
     def read_result(self) -> dict[str, Any]:
-        return _read(self.result, json.loads, "Delete it, and the same command scores the saved agent again.")
-
-    def read_state(self) -> dict[str, Any] | None:
-        if not self.state.exists():
-            return None
-        try:
-            state = torch.load(self.state, map_location="cpu", weights_only=True)
-        except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            raise ZooError(f"{self.state} is damaged. Restore it, or use a new run_dir.") from error
-        check_format(state, FORMAT, self.state)
-        return state
+        return _read(self.result, json.loads, _Result, "Delete it, and the same command scores the saved agent again.")
 
     def check(self, settings: dict[str, Any], extendable: bool = True) -> None:
         """Refuse a command that is not this folder's run, or an extension of it. Nothing is written."""
@@ -65,9 +103,10 @@ class RunFolder:
             if taken := [path.name for path in ours if path.exists()]:
                 raise ZooError(f"{self.path} holds {', '.join(taken)}, but no config.yaml of a run. Use a new run_dir.")
             return
-        stored = self._read_config()["settings"]
-        old, new = flatten(stored), flatten(settings)
-        changed = [key for key in old if key in new and key != "steps" and old[key] != new[key]]
+        stored = self.read_config()["settings"]
+        new = flatten(settings)
+        old = {key: meant(key) for key in new} | flatten(stored)
+        changed = [key for key in old if key != "steps" and old[key] != new.setdefault(key, "unset")]
         if stored["steps"] > settings["steps"] and not self.finished_at(settings["steps"]):
             changed.append("steps")
         if changed:
@@ -87,7 +126,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system frees the lock when the process dies, so none is ever stale."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        lock = filelock.FileLock(self._lock, timeout=1)  # `zoo status` takes it for an instant
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
@@ -98,11 +137,15 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, settings: dict[str, Any]) -> list[int]:
+    @property
+    def running(self) -> bool:
+        return held(self._lock)
+
+    def begin(self, settings: dict[str, Any], changed: dict[str, Any]) -> list[int]:
         """Record the settings, and return the smaller budgets that this run has had."""
         extended_from = []
         if self.config.exists():
-            stored = self._read_config()
+            stored = self.read_config()
             extended_from = stored["extended_from"]
             if stored["settings"]["steps"] < settings["steps"] and self.state.exists():
                 extended_from.append(stored["settings"]["steps"])
@@ -111,21 +154,47 @@ class RunFolder:
             earlier.path.mkdir(parents=True, exist_ok=True)
             for path in filter(Path.exists, self._outputs):
                 write_atomically(earlier.path / path.name, path.read_bytes())
-        config = {"format": FORMAT, "extended_from": extended_from, "settings": settings}
+        config = {"format": FORMAT, "extended_from": extended_from, "changed": changed, "settings": settings}
         write_atomically(self.config, yaml.safe_dump(config, sort_keys=False, default_flow_style=None))
-        for path in reversed(self._outputs):
+        for path in (self.error, *reversed(self._outputs)):
             path.unlink(missing_ok=True)
         self.resume.mkdir(exist_ok=True)
         return extended_from
 
-    def _read_config(self) -> dict[str, Any]:
-        return _read(self.config, yaml.safe_load, "Restore it, or use a new run_dir.")
+    def read_config(self) -> dict[str, Any]:
+        return _read(self.config, _from_yaml, _Config, "Restore it, or use a new run_dir.")
 
 
-def _read(path: Path, parse: Any, fix: str) -> dict[str, Any]:
+def folders_under(roots: list[Path]) -> list[RunFolder]:
+    """Every run folder, in order of name. One that is reached twice is listed once."""
+    found, seen = [], set()
+    for root in roots:
+        root = root.parent if root.name == "result.json" else root.expanduser()
+        if not root.is_dir():
+            raise ZooError(f"{root} is no folder. Name a run folder, or one that holds some.")
+        for place, inner, files in os.walk(root, followlinks=True):
+            stat = Path(place).stat()
+            new = (stat.st_dev, stat.st_ino) not in seen
+            seen.add((stat.st_dev, stat.st_ino))
+            ours = "result.json" in files or ("config.yaml" in files and "resume" in inner)
+            skipped = ("resume", "tensorboard") if ours else ()
+            inner[:] = sorted(name for name in inner if new and name not in skipped and not name.startswith("."))
+            found += [RunFolder(Path(place))] * (ours and new)
+    return found
+
+
+def _from_yaml(content: bytes) -> Any:
+    return yaml.load(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def _read(path: Path, parse: Callable[[bytes], Any], shape: type[BaseModel], fix: str) -> dict[str, Any]:
     try:
         content = parse(path.read_bytes())
+        check_format(content, FORMAT, path)
+        shape.model_validate(content)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise ZooError(f"{path} is damaged ({'.'.join(map(str, error['loc']))}: {error['msg']}). {fix}") from None
     except (ValueError, yaml.YAMLError) as error:
         raise ZooError(f"{path} is damaged. {fix}") from error
-    check_format(content, FORMAT, path)
     return content

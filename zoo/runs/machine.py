@@ -5,35 +5,14 @@ import os
 import platform
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from zoo.errors import ZooError
-from zoo.settings import Settings
+from zoo.runs.options import MOST_THREADS, Options
 
 _ROWS_THAT_REPAY_COMPILING = 1_500_000  # in all the batches of a run
-_MOST_THREADS = 8  # these networks are too small to use more
-
-
-class TrainerOptions(Settings):
-    accelerator: Literal["auto", "cpu", "gpu", "cuda"] = "auto"
-    precision: Literal["auto", "bf16-mixed", "32-true", 32] = "auto"
-
-
-class Options(Settings):
-    """Settings that may change between two starts of one run."""
-
-    run_dir: Path | None = None
-    trainer: TrainerOptions = TrainerOptions()
-    compile: Literal["auto", True, False] = "auto"
-    threads: PositiveInt | None = None
-    save_every_seconds: NonNegativeFloat = 60.0
-    log_every: PositiveInt = 1000  # steps
-    video_decisions: NonNegativeInt = 1800  # 0 for no video
-    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +34,7 @@ class Machine:
             device="cuda" if cuda else "cpu",
             precision="bf16-mixed" if bf16 else "32-true",
             compiled=pays if options.compile == "auto" else options.compile,
-            threads=options.threads or min(torch.get_num_threads(), _MOST_THREADS),
+            threads=options.threads or min(torch.get_num_threads(), MOST_THREADS),
         )
 
     @property

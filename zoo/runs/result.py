@@ -58,6 +58,7 @@ def make_result(
         "hardware": latest["hardware"],
         "versions": latest["versions"],
         "segments": history.segments if len(history.segments) > 1 else [],
+        "changed": experiment.changed,
         "settings": experiment.settings(),
     }
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import pickle
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,15 +21,16 @@ from zoo.callbacks.progress import Progress, duration
 from zoo.callbacks.saving import AtomicCheckpointIO, Saving
 from zoo.callbacks.signals import Signals
 from zoo.data import ReplayDataModule
-from zoo.errors import ZooError
-from zoo.files import write_atomically
+from zoo.errors import ZooError, recorded
+from zoo.files import check_format, write_atomically
 from zoo.nn.compiling import compile_marked
 from zoo.runs import weights
 from zoo.runs.experiment import Experiment
 from zoo.runs.fingerprint import fingerprint
-from zoo.runs.folder import RunFolder
+from zoo.runs.folder import FORMAT, RunFolder
 from zoo.runs.history import History
-from zoo.runs.machine import Machine, Options
+from zoo.runs.machine import Machine
+from zoo.runs.options import Options
 from zoo.runs.pictures import draw_curve, film
 from zoo.runs.rehearsal import Rehearsal
 from zoo.runs.result import describe, make_result, versions
@@ -56,12 +58,11 @@ def run(
                 return None
             loggers = make_loggers()
             with folder.locked():
-                folder.check(
-                    settings, training.method.extendable
-                )  # again: another process may have been here meanwhile
+                folder.check(settings, training.method.extendable)  # another process may have been here meanwhile
                 if not (finished := folder.finished_at(experiment.steps)):
                     training.announce()
-                    training.finish(loggers)
+                    with recorded(folder.error):
+                        training.finish(loggers)
                     finished = folder
     result = finished.read_result()
     say(describe(result, finished, code))
@@ -87,7 +88,7 @@ class _Training:
 
     def announce(self) -> None:
         experiment, machine, replay = self.experiment, self.machine, self.data.replay
-        state = self.folder.read_state()
+        state = read_state(self.folder)
         done = state["steps"] if state else 0
         parts = " + ".join([experiment.backbone, *experiment.objectives])
         title = experiment.model if parts == experiment.model else f"{experiment.model} ({parts})"
@@ -109,7 +110,7 @@ class _Training:
         experiment, folder, options = self.experiment, self.folder, self.options
         if self.machine.compiled:
             self._compile()
-        extended_from = folder.begin(experiment.settings())
+        extended_from = folder.begin(experiment.settings(), experiment.changed)
         history = History(folder, {"code": self.code, "hardware": self.machine.plain(), "versions": versions()})
         evaluation = Evaluation(**experiment.evaluation.plain())
         predictions = Predictions(folder.prediction, experiment.evaluation.curve_every)
@@ -162,6 +163,17 @@ class _Training:
             self.machine = replace(self.machine, compiled=False)
         else:
             compile_marked(self.method)
+
+
+def read_state(folder: RunFolder) -> dict[str, Any] | None:
+    if not folder.state.exists():
+        return None
+    try:
+        state = torch.load(folder.state, map_location="cpu", weights_only=True)
+    except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+        raise ZooError(f"{folder.state} is damaged. Restore it, or use a new run_dir.") from error
+    check_format(state, FORMAT, folder.state)
+    return state
 
 
 def _quieten_lightning() -> None:

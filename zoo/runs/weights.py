@@ -16,7 +16,7 @@ from zoo.methods import METHODS, Method
 from zoo.methods.plugins import AS_REWARD
 from zoo.nn.layers import MovingAverage, follow_all
 from zoo.objectives import OBJECTIVES, Objective, short_name
-from zoo.runs.folder import RunFolder
+from zoo.runs.pretrained import locate
 
 FORMAT = 1
 _HEADER = "efficient-rl-zoo"  # one key, since safetensors writes several in no fixed order
@@ -40,18 +40,12 @@ def save(agent: Method, env: EnvSpec, path: Path, half: bool = False) -> None:
 
 
 def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] = (), task: str | None = None) -> Method:
-    """The agent in a run folder or a .safetensors file, on the CPU.
+    """The agent in a run folder or a .safetensors file, of a shipped name, or at an `hf://` address. It is on the CPU.
 
     It acts without any objectives of your own that it was trained with. Pass their classes to get them back.
     `task` picks one of the `env.other_tasks` that a Plan2Explore agent has learned.
     """
-    path = Path(source).expanduser()
-    if path.is_dir():
-        folder, path = RunFolder(path), RunFolder(path).weights
-        if folder.config.exists() and not path.exists():
-            raise ZooError(f"The run in {folder.path} is not finished. Run its command again to go on.")
-    if not path.is_file():
-        raise ZooError(f"There is no agent at {path}. Give a run folder or a .safetensors file.")
+    path = locate(source)
     try:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get(_HEADER, "{}"))

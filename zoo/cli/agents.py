@@ -1,40 +1,23 @@
-"""The `zoo` command. Each subcommand imports what it needs, so that help comes at once."""
+"""The commands on a saved agent."""
 
 import argparse
 import importlib
 import json
 import statistics
-import sys
-import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from zoo.envs.names import NAMES
-from zoo.errors import ZooError, explained
-from zoo.files import BUNDLED
+from zoo.errors import ZooError
 
 if TYPE_CHECKING:
     from zoo.methods import Method, ModelFree
 
-
-def main() -> None:
-    arguments = sys.argv[1:]
-    if arguments[:1] == ["train"]:
-        from zoo import train
-
-        return train.main(arguments[1:])
-    parsed = _parser().parse_args(arguments)
-    with explained():
-        parsed.command(parsed)
+_AGENT = "a run folder, a .safetensors file, a name from `zoo list`, or hf://owner/repository"
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("zoo", description="Data-efficient reinforcement learning from pixels.")
-    commands = parser.add_subparsers(required=True, metavar="{train,evaluate,probe,decapitate,list}")
-    commands.add_parser("train", help="train an agent: zoo train model=curl env=dmc_cheetah")
-
+def add_commands(commands: Any) -> None:
     saved = argparse.ArgumentParser(add_help=False)
-    saved.add_argument("agent", help="a run folder or a .safetensors file")
+    saved.add_argument("agent", help=_AGENT)
     saved.add_argument("--seed", type=int, help="by default the run's own")
     saved.add_argument("--import", dest="module", metavar="PACKAGE", help="the package that registers your env")
 
@@ -57,8 +40,21 @@ def _parser() -> argparse.ArgumentParser:
     decapitate.add_argument("--out", type=Path, metavar="FOLDER", help="by default decapitated/ in its run folder")
     decapitate.set_defaults(command=_decapitate)
 
-    commands.add_parser("list", help="name the models, recipes, objectives and envs").set_defaults(command=_list)
-    return parser
+    export = commands.add_parser("export", help="write an agent's policy as ONNX")
+    export.add_argument("agent", help=_AGENT)
+    export.add_argument(
+        "out", nargs="?", type=Path, default=Path("policy.onnx"), metavar="FILE.onnx", help="(%(default)s)"
+    )
+    export.add_argument("--batch", type=int, default=1, help="environments in one call (%(default)s)")
+    export.add_argument("--task", help="as for evaluate")
+    export.add_argument("--replace", action="store_true", help="a file that is there")
+    export.set_defaults(command=_export, module=None)
+
+    add = commands.add_parser("add", help="in a clone: make a finished run one of the pretrained agents")
+    add.add_argument("folder", type=Path)
+    add.add_argument("--name", metavar="MODEL/TASK", help="by default its model and env")
+    add.add_argument("--replace", action="store_true", help="an agent of that name")
+    add.set_defaults(command=_add)
 
 
 def _load(arguments: argparse.Namespace, task: str | None = None) -> "Method":
@@ -136,15 +132,24 @@ def _decapitate(arguments: argparse.Namespace) -> None:
         print(f"Recovery   a score of {took['level']:.1f} first took {took['first']:,} steps; {again}")
 
 
-def _list(arguments: argparse.Namespace) -> None:
-    def stems(pattern: str, folder: Path) -> list[str]:
-        return sorted({path.stem for path in folder.glob(pattern)} - {"base"})
+def _export(arguments: argparse.Namespace) -> None:
+    out = arguments.out
+    if out.suffix.lower() != ".onnx" or not out.parent.is_dir():
+        raise ZooError(f"{out}: name an .onnx file in a folder that exists.")
+    if out.exists() and not arguments.replace:
+        raise ZooError(f"{out} exists. Name another file, or give --replace.")
+    if arguments.batch < 1:
+        raise ZooError(f"--batch {arguments.batch}: it must be at least 1.")
 
-    listing = {
-        "Models": stems("model/*.yaml", BUNDLED / "configs"),
-        "Recipes": stems("recipe/*.yaml", BUNDLED / "configs"),
-        "Objectives": stems("objectives/[!_]*.py", Path(__file__).parent),  # by file, since importing them brings torch
-        "Environments": sorted(NAMES),
-    }
-    for title, names in listing.items():
-        print(f"{title}:\n{textwrap.indent(textwrap.fill('  '.join(names), 96), '  ')}")
+    from zoo.runs.export import export
+
+    shapes = export(_load(arguments, arguments.task), out, arguments.batch)
+    print(f"Wrote {out}, with which onnxruntime acts as the agent does. Its inputs:")
+    print("\n".join(f"  {name} {shape}" for name, shape in shapes.items()))
+
+
+def _add(arguments: argparse.Namespace) -> None:
+    from zoo.shipping import add
+
+    name, entry = add(arguments.folder, arguments.name, arguments.replace)
+    print(f"Added {name}. In half precision it scores {entry['score']:.1f} over {entry['episodes']} episodes.")

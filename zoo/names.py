@@ -53,6 +53,11 @@ ALIASES = {
     "dmc_cup": "dmc_ball_in_cup_catch",
 }
 
+# The published suites: their tasks, and their budget.
+ATARI100K = tuple(f"atari_{game}" for game in ATARI_GAMES)
+DMCONTROL = tuple(ALIASES.values())
+BENCHMARKS = {"atari100k": (ATARI100K, 100_000), "dmc100k": (DMCONTROL, 100_000), "dmc500k": (DMCONTROL, 500_000)}
+
 _GAMES = (f"atari_{game}" for game in ATARI_GAMES + OTHER_GAMES)
 NAMES = (*ALIASES, *DMC_TASKS, *_GAMES, "car_racing", "doom_take_cover", "doom_my_way_home", "gym")
 

@@ -1,0 +1,1 @@
+"""From results to statistics, tables, figures and a page. Nothing here imports torch."""
