@@ -1,5 +1,8 @@
 """Small agents, trained under a plain Lightning Trainer as a user's would be."""
 
+import re
+from pathlib import Path
+
 import torch
 import yaml
 from pytorch_lightning import Trainer
@@ -11,6 +14,7 @@ from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.recipes import resolve
 from zoo.settings import merge
 
+DOCS = Path(__file__).parent.parent / "docs"
 TOYS = {"rainbow": "toys:Seek-v0", "sac": "toys:SeekContinuous-v0"}
 SMALL = {
     "encoder": {"convs": [[8, 4, 4], [8, 3, 1]]},
@@ -127,7 +131,7 @@ def first_batches(agent, data):
     return batches
 
 
-def experiment(model, env, recipe, **settings):
+def experiment(model, env, recipe, /, **settings):
     def read(name):
         return yaml.safe_load((BUNDLED / "configs" / name).read_text())
 
@@ -149,6 +153,10 @@ def batches_by_phase(agent, data):
 def same_weights(one, other):
     one, other = one.state_dict(), other.state_dict()
     return one.keys() == other.keys() and all(torch.equal(one[name], other[name]) for name in one)
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def snapshot(folder):

@@ -4,13 +4,9 @@ import json
 import re
 from pathlib import Path
 
+from helpers import DOCS, examples, same_weights
+
 import zoo
-
-DOCS = Path(__file__).parent.parent / "docs"
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def test_an_objective_of_your_own(cli, tmp_path, monkeypatch):
@@ -36,6 +32,12 @@ def test_your_own_trainer(tmp_path, monkeypatch):
     )
     assert names["agent"].updates == 5
     assert 0 < names["evaluation"].score < 1000
+    assert same_weights(names["again"], names["agent"])
+
+
+def test_a_pretrained_agent_plays_well():
+    exec(examples("pretrained.md")[0], names := {})
+    assert names["score"] > 100  # random actions score under 10
 
 
 def test_using_an_agent(cli):

@@ -4,6 +4,7 @@ import json
 import logging
 import pickle
 import warnings
+import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -169,8 +170,11 @@ def read_state(folder: RunFolder) -> dict[str, Any] | None:
     if not folder.state.exists():
         return None
     try:
+        with zipfile.ZipFile(folder.state) as archive:
+            if part := archive.testzip():  # torch writes checksums, and does not read them
+                raise zipfile.BadZipFile(part)
         state = torch.load(folder.state, map_location="cpu", weights_only=True)
-    except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
+    except (RuntimeError, OSError, EOFError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile) as error:
         raise ZooError(f"{folder.state} is damaged. Restore it, or use a new run_dir.") from error
     check_format(state, FORMAT, folder.state)
     return state
