@@ -34,7 +34,9 @@ def make_folders(root: Path, runs: int) -> None:
 
 def seconds(command: str, place: str) -> float:
     start = time.perf_counter()
-    subprocess.run([Path(sys.executable).with_name("zoo"), *command.split()], cwd=place, check=True, capture_output=True)
+    subprocess.run(
+        [Path(sys.executable).with_name("zoo"), *command.split()], cwd=place, check=True, capture_output=True
+    )
     return time.perf_counter() - start
 
 
