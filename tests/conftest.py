@@ -8,6 +8,9 @@ import torch
 from hypothesis import settings
 
 import zoo.cli
+from zoo.startup import preload
+
+preload()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,15 +4,14 @@ import re
 from pathlib import Path
 
 import torch
-import yaml
 from pytorch_lightning import Trainer
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from zoo.data import ReplayDataModule
-from zoo.files import BUNDLED
 from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.recipes import resolve
 from zoo.settings import merge
+from zoo.train import compose
 
 DOCS = Path(__file__).parent.parent / "docs"
 TOYS = {"rainbow": "toys:Seek-v0", "sac": "toys:SeekContinuous-v0"}
@@ -132,11 +131,7 @@ def first_batches(agent, data):
 
 
 def experiment(model, env, recipe, /, **settings):
-    def read(name):
-        return yaml.safe_load((BUNDLED / "configs" / name).read_text())
-
-    config = {"model": read(f"model/{model}.yaml"), "env": {"name": env}, "recipe": read(f"recipe/{recipe}.yaml")}
-    return resolve(config | settings)[0]
+    return resolve(compose([f"model={model}", f"env={env}", f"recipe={recipe}"]) | settings)[0]
 
 
 def batches_by_phase(agent, data):

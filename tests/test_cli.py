@@ -86,7 +86,7 @@ def test_help_and_list_need_no_torch():
         ("rainbow=3", "rainbow"),
         ("rainbow.lr=nan", "rainbow.lr=nan: "),
         ("rainbow.gamma=1.5", "rainbow.gamma=1.5: "),
-        ("rainbow.augmentation.pixels=30", "too many for 24x24"),
+        ("rainbow.augmentation.pixels=30 env.size=null", "too many for 24x24"),
         ("env.size=[7,7]", "too small"),
         ("replay_capacity=3", "replay_capacity must be at least"),
         ("trainer.accelerator=tpu", "'cpu'"),

@@ -8,12 +8,14 @@ from helpers import DOCS, examples, same_weights
 
 import zoo
 
+BRIEF = "train recipe=debug video_decisions=0 evaluation.episodes=1 env.action_repeat=50 steps=2000"
+
 
 def test_an_objective_of_your_own(cli, tmp_path, monkeypatch):
     (tmp_path / "my_package.py").write_text(examples("extending.md")[0])
     monkeypatch.syspath_prepend(tmp_path)
     command = re.search(r"^zoo (train .*my_package.*)$", (DOCS / "extending.md").read_text(), re.MULTILINE)[1]
-    assert cli(command.replace('"', ""), "recipe=debug", "run_dir=run", "video_decisions=0").code == 0
+    assert cli(command.replace('"', ""), *BRIEF.split()[1:], "evaluation.curve_episodes=0", "run_dir=run").code == 0
     assert json.loads(Path("run/result.json").read_text())["held_out"]["NextReward/loss"] > 0
 
     from my_package import NextReward
@@ -41,15 +43,12 @@ def test_a_pretrained_agent_plays_well():
 
 
 def test_using_an_agent(cli):
-    cli(
-        "train recipe=debug video_decisions=0 evaluation.episodes=1 run_dir=runs/curl-dmc_cheetah_run-fast-100000-seed0"
-    )
+    cli(f"{BRIEF} evaluation.curve_episodes=0 run_dir=runs/curl-dmc_cheetah_run-fast-100000-seed0")
     exec(examples("runs.md")[0], names := {})
     assert names["features"].shape == (names["agent"].backbone.encoder.features,)
 
 
 def test_imagining(cli):
-    folder = "runs/dreamer-dmc_cheetah_run-fast-100000-seed0"
-    cli(f"train model=dreamer recipe=debug video_decisions=0 evaluation.episodes=1 run_dir={folder}")
+    cli(f"{BRIEF} model=dreamer evaluation.curve_every=9999 run_dir=runs/dreamer-dmc_cheetah_run-fast-100000-seed0")
     exec(examples("predictions.md")[0], names := {})
     assert (names["frames"]["image"].shape, names["rewards"].shape) == ((15, 32, 32, 3), (15,))

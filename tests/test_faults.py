@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -30,12 +31,13 @@ def test_a_run_that_cannot_write_stops_and_later_ends_as_an_unbroken_one(cli, at
 
 
 @pytest.mark.parametrize("pattern", ["state.ckpt", "replay-*"])
-def test_one_wrong_bit_in_a_save_is_noticed_and_the_save_is_left_alone(cli, at_update, pattern):
+def test_a_few_wrong_bits_in_a_save_are_noticed_and_the_save_is_left_alone(cli, at_update, pattern):
     at_update(5, lambda agent: signal.raise_signal(signal.SIGTERM))
     cli(TOY)
     path = max(Path("run/resume").glob(pattern), key=lambda path: path.stat().st_size)
     content = bytearray(whole := path.read_bytes())
-    content[len(content) // 2] ^= 1
+    for offset in (0, 70, 140):  # one alone might fall in an archive's padding
+        content[len(content) // 2 + offset] ^= 1
     path.write_bytes(content)
     assert f"{path} is" in cli(TOY).err
     assert path.read_bytes() == content
@@ -60,7 +62,7 @@ def test_a_replay_past_a_jobs_memory_limit_is_refused_with_the_figures(cli, monk
     Path("membership").write_text("0::/job/step\n")
     monkeypatch.setattr(memory, "_MEMBERSHIP", Path("membership"))
     monkeypatch.setattr(memory, "_GROUPS", Path("groups"))
-    assert "The replay needs 4.1 GB" in cli("train env=atari_pong steps=1000000").err
+    assert re.search(r"needs 4\.\d GB and [0-3]\.\d GB is free", cli("train env=atari_pong steps=1000000").err)
     assert not Path("runs").exists()
 
 

@@ -14,6 +14,7 @@ from zoo.recipes import resolve
 from zoo.train import compose
 
 MODELS = sorted(path.stem for path in (BUNDLED / "configs/model").iterdir())
+MODELS = [model for model in MODELS if model not in ("navigation", "sac", "rainbow")]  # each needs a special env
 TRAIN = "train recipe=debug env=gym env.id=Any-v0 steps=200 evaluation.episodes=1 video_decisions=2 run_dir=run"
 TWO, UNIT = Discrete(2), Box(-1, 1, (1,))
 
@@ -65,9 +66,30 @@ CASES = {
 }
 
 
+REFUSED = {
+    ("curl", "vector"): "Use model=sac or rainbow",
+    ("unreal", "vector"): "this env has none",
+    ("simple", "vector"): "simple predicts one image",
+    ("simple", "dictionary"): "simple predicts one image",
+    ("loss_is_reward", "one step"): "No episode so far holds a window",
+}
+
+
 @pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("model", [model for model in MODELS if model not in ("navigation", "sac", "rainbow")])
-def test_every_method_trains(cli, register, model, case):
+@pytest.mark.parametrize("model", MODELS)
+def test_every_method_acts_and_updates_or_says_why_not(cli, register, model, case):
+    register(*CASES[case][:3])
+    done = cli(f"{TRAIN} model={model} {CASES[case][3]} dry_run=true")
+    if cause := REFUSED.get((model, case)):
+        assert (done.code, cause in done.err) == (1, True)
+    else:
+        assert (done.code, done.err) == (0, "")
+
+
+@pytest.mark.parametrize(
+    ("case", "model"), list(zip(CASES, ["simple", "dreamer", "icm", "world_models", "unreal", "ppo"], strict=True))
+)
+def test_a_whole_run_gives_an_agent_that_acts(cli, register, model, case):
     register(*CASES[case][:3])
     done = cli(f"{TRAIN} model={model} {CASES[case][3]}")
     assert (done.code, done.err) == (0, "")

@@ -18,6 +18,7 @@ from omegaconf import DictConfig
 from zoo.errors import ZooError, explained, needs_extra, recorded, unknown
 from zoo.files import BUNDLED
 from zoo.names import BENCHMARKS, NAMES
+from zoo.startup import preload
 
 CONFIGS = BUNDLED / "configs"
 _GROUPS = ("model", "env", "recipe", "logger", "launcher", "benchmark")
@@ -106,7 +107,8 @@ def work() -> None:
 
 
 def _perform(values: dict[str, Any], place: Callable[[Path], Path]) -> float | None:
-    from zoo.recipes import resolve  # brings torch, which `--help` and a misspelling need not wait for
+    preload()  # not before: `--help` and a misspelling need not wait for torch
+    from zoo.recipes import resolve
     from zoo.runs.run import run
 
     experiment, path, options = resolve(values)

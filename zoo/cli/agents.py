@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from zoo.errors import ZooError
+from zoo.startup import preload
 
 if TYPE_CHECKING:
     from zoo.methods import Method, ModelFree
@@ -58,6 +59,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _load(arguments: argparse.Namespace, task: str | None = None) -> "Method":
+    preload()
     from zoo.runs.weights import load
 
     agent = load(arguments.agent, task=task)
@@ -84,10 +86,10 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if video and (video.suffix.lower() != ".mp4" or not video.parent.is_dir()):
         raise ZooError(f"--video {video}: name an .mp4 file in a folder that exists.")
 
+    agent = _load(arguments, arguments.task)
     from zoo.data.episodes import play
     from zoo.runs.result import describe_score
 
-    agent = _load(arguments, arguments.task)
     spec = agent.env_spec
     if video and not agent.spaces.images:
         raise ZooError("--video needs an env with images, and this agent sees vectors only.")

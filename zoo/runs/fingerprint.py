@@ -4,6 +4,7 @@ import ast
 import hashlib
 import inspect
 import sys
+from functools import cache
 from pathlib import Path
 
 import zoo
@@ -25,11 +26,12 @@ def fingerprint(experiment: Experiment) -> str:
     if isinstance(experiment.env, GymSpec):
         modules.append(experiment.env.defining_module())
     files += [Path(source) for name in modules if (source := inspect.getsourcefile(sys.modules[name]))]
-    return hashlib.sha256("\0".join(map(_bare_code, files)).encode()).hexdigest()[:12]
+    return hashlib.sha256("\0".join(_bare_code(path.read_bytes()) for path in files).encode()).hexdigest()[:12]
 
 
-def _bare_code(path: Path) -> str:
-    tree = ast.parse(path.read_bytes())
+@cache
+def _bare_code(source: bytes) -> str:
+    tree = ast.parse(source)
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]

@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from zoo.errors import Interrupted, MachineError, ZooError, explained, reason
 from zoo.memory import free_memory
 from zoo.runs.options import MOST_THREADS, Options
+from zoo.startup import preload
 from zoo.sweeps.status import status_of, summary
 from zoo.sweeps.supervisor import stop_all
 from zoo.sweeps.tickets import Job
@@ -63,6 +64,7 @@ def sweep(grid: list[list[str]], config: DictConfig, context: HydraContext, task
 
 def _refuse_if_none_can_run(jobs: list[Job]) -> None:
     """A misspelt key should not wait in a cluster's queue, once for each run."""
+    preload()
     from zoo.recipes import resolve
 
     errors = []
