@@ -27,7 +27,8 @@ def compile_marked(root: nn.Module) -> None:
 
 def as_float(pixels: Tensor) -> Tensor:
     """`pixels.float()`. Compiled CPU code reads bytes far slower than ATen does, so ATen widens them first."""
-    slow = torch.compiler.is_compiling() and pixels.dtype == torch.uint8 and pixels.device.type == "cpu"
+    compiled = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
+    slow = compiled and pixels.dtype == torch.uint8 and pixels.device.type == "cpu"
     return (_widened(pixels) if slow else pixels).float()
 
 

@@ -35,7 +35,8 @@ def from_patches(x: Tensor, side: int) -> Tensor:
 
 def _swap_rows(x: Tensor) -> Tensor:
     """(..., M, N, R) to (..., N, M R). Whole words copy several times faster than bytes."""
-    words = x.contiguous().view(torch.int32) if x.dtype == torch.uint8 and x.shape[-1] % 4 == 0 else x
+    whole = x.dtype == torch.uint8 and x.shape[-1] % 4 == 0 and not torch.compiler.is_exporting()
+    words = x.contiguous().view(torch.int32) if whole else x
     swapped = words.transpose(-3, -2).contiguous().flatten(-2)
     return swapped if words is x else swapped.view(torch.uint8)
 
