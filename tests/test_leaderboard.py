@@ -89,6 +89,13 @@ def test_what_the_recipe_or_the_benchmark_sets_for_one_task_does_not_part_a_meth
     assert rows(cli, "--table aggregates")[0]["tasks"] == [CHEETAH, WALKER]
 
 
+def test_each_suites_table_cites_its_own_source(cli):
+    put(), put(env="atari_pong")
+    atari, control = cli("leaderboard runs --format latex --table scores").out.split(r"\end{table}")[:2]
+    assert "CURL (published): CURL's final agent over 100 runs" in atari
+    assert "CURL (published): CURL paper" in control
+
+
 def test_an_older_result_pools_with_a_newer_one_that_means_the_same(cli):
     put(seed=0, format=1), put(seed=1, settings={"sac": {"extrinsic_weight": 1.0}, "evaluation": {"curve_every": 5}})
     assert [row["seeds"] for row in rows(cli)] == [[0, 1]]

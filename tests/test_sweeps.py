@@ -170,5 +170,7 @@ def test_the_status_of_single_runs(cli, at_update):
     assert re.search(r"done +interrupted \d0% +failed \[1\] +failed \[2\]", cli("status").out)
     with RunFolder(Path("runs/1")).locked():
         assert states(cli)[1]["state"] == "running"
+    Path("runs/2/error.txt").write_text("")
+    assert "disk" in states(cli)[2]["why"]
     assert run(2).code == 0
     assert not Path("runs/2/error.txt").exists()

@@ -35,21 +35,24 @@ def score_table(rows: list[Row]) -> Table:
 
 def paper_tables(rows: list[Row]) -> list[Table]:
     """The scores as papers print them: a line for each task, and a column for each method."""
-    groups: dict[tuple[str, int], dict[tuple[str, str], Cell]] = defaultdict(dict)
+    groups = defaultdict(list)
     for row in rows:
-        cells = groups[SUITE_OF[row["env"]].name if row["env"] in SUITE_OF else "Other tasks", row["steps"]]
+        groups[SUITE_OF[row["env"]].name if row["env"] in SUITE_OF else "Other tasks", row["steps"]].append(row)
+    return [_paper_table(f"{suite} at {steps:,} steps", group) for (suite, steps), group in sorted(groups.items())]
+
+
+def _paper_table(title: str, rows: list[Row]) -> Table:
+    cells, sources = {}, {}
+    for row in rows:
         cells[row["env"], row["label"]] = Cell(f"{_score(row)} ({len(row['seeds'])})", row["mean"])
         for each in row["published"]:
-            cells[row["env"], f"{each['name']} (published)"] = Cell(_figure(each["score"]), each["score"])
-    sources = {f"{each['name']} (published)": each["source"] for row in rows for each in row["published"]}
-    tables = []
-    for (suite, steps), cells in sorted(groups.items()):
-        labels = sorted({label for _, label in cells}, key=lambda label: (label in sources, label))
-        tasks = dict.fromkeys(task for task, _ in cells)
-        lines = [[Cell(task), *(cells.get((task, label), Cell("")) for label in labels)] for task in tasks]
-        notes = ["Mean ± standard error (seeds).", *(f"{k}: {sources[k]}." for k in labels if k in sources)]
-        tables.append(Table(f"{suite} at {steps:,} steps", ["Task", *labels], lines, notes))
-    return tables
+            label = f"{each['name']} (published)"
+            cells[row["env"], label], sources[label] = Cell(_figure(each["score"]), each["score"]), each["source"]
+    labels = sorted({label for _, label in cells}, key=lambda label: (label in sources, label))
+    tasks = dict.fromkeys(task for task, _ in cells)
+    lines = [[Cell(task), *(cells.get((task, label), Cell("")) for label in labels)] for task in tasks]
+    notes = ["Mean ± standard error (seeds).", *(f"{label}: {source}." for label, source in sorted(sources.items()))]
+    return Table(title, ["Task", *labels], lines, notes)
 
 
 def aggregate_table(board: Board) -> Table:

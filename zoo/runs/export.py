@@ -19,6 +19,7 @@ from zoo.errors import ZooError, needs_extra
 from zoo.files import write_atomically
 from zoo.methods import Method
 from zoo.methods.base import Percept
+from zoo.spaces import MEMORY
 
 try:
     import onnx
@@ -30,6 +31,7 @@ except ImportError as error:
 FORMAT = 1
 _CHECKED_STEPS = 20
 _TOLERANCE = 1e-3
+_LSTM = "lstm"  # what the file calls MEMORY
 _SOURCES = {torch.rand: "RandomUniform", torch.randn: "RandomNormal"}
 
 
@@ -98,11 +100,11 @@ def _under(prefix: str, tensors: Tensors) -> Tensors:
 
 
 def _act(agent: Method, inputs: Tensors, generator: Generator) -> Tensors:
-    memory = _under("memory/", inputs)
+    memory = {MEMORY if name == _LSTM else name: x for name, x in _under("memory/", inputs).items()}
     size = len(next(iter(inputs.values())))
     reward, first = inputs.get("reward", torch.zeros(size)), inputs.get("first", torch.zeros(size, dtype=torch.bool))
     action = agent.policy(Percept(_under("obs/", inputs), reward, first), memory, "evaluate", generator)
-    return {"action": action} | {f"next/{name}": x.clone() for name, x in memory.items()}
+    return {"action": action} | {f"next/{_LSTM if name == MEMORY else name}": x.clone() for name, x in memory.items()}
 
 
 def _played(agent: Method, batch: int) -> Iterator[tuple[Tensors, Tensors, dict[str, str]]]:

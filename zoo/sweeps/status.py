@@ -52,7 +52,7 @@ def _findings(run: Ticket | RunFolder) -> Iterator[Status]:
     if run.running or (folder and folder.running):
         yield {"state": "running"}
     elif errors := [each.error for each in (run, folder) if each and each.error.exists()]:
-        yield {"state": "failed", "why": errors[0].read_text()}
+        yield {"state": "failed", "why": errors[0].read_text() or "The disk was too full to hold the reason."}
     else:
         yield {"state": "interrupted" if folder and folder.config.exists() else "waiting"}
 
