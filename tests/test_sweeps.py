@@ -16,6 +16,8 @@ from helpers import snapshot
 
 from zoo.names import ATARI100K, DMCONTROL
 from zoo.runs.folder import RunFolder
+from zoo.sweeps.tickets import Job
+from zoo.train import compose
 
 TOY = "train recipe=debug env=gym steps=100 video_decisions=0 log_every=10"
 ZOO = [sys.executable, "-c", "from zoo.cli import main; main()"]
@@ -80,6 +82,8 @@ def test_ctrl_c_saves_every_run_of_a_local_sweep(cli, under_way):
     wait_until(lambda: [s["state"] for s in states(cli)] == ["interrupted", "interrupted", "waiting"])
     assert all(RunFolder(Path(s["folder"])).state.exists() for s in states(cli)[:2])
     assert "interrupted " in cli("status").out
+    Job(compose([*TOY.split()[1:], "env.id=toys:Stalling-v0"]), Path.cwd(), "runs").queue()
+    assert len(states(cli)) == 3
 
 
 def test_a_preempted_job_saves_and_is_requeued(cli, under_way):
@@ -132,8 +136,6 @@ def test_a_benchmark_expands_to_its_suite(cli, name, tasks):
 
 
 def test_a_benchmark_sets_the_budget_unless_the_user_does():
-    from zoo.train import compose
-
     more = [[], ["steps=7"], ["recipe=debug"]]
     assert [compose(["benchmark=dmc500k", *each])["steps"] for each in more] == [500_000, 7, 400]
 

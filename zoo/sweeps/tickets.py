@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -94,7 +95,10 @@ class Job:
         return Ticket(self.root / TICKETS / f"{name}-{digest[:8]}.json")
 
     def queue(self) -> None:
-        self.ticket.write(self.facts)
+        folder = None
+        with suppress(ZooError, FileNotFoundError):
+            folder = self.ticket.read().get("folder")  # without it a begun run would show twice while it waits
+        self.ticket.write(self.facts | {"folder": folder})
         self.ticket.error.unlink(missing_ok=True)
 
     @property
