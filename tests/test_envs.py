@@ -12,6 +12,8 @@ from helpers import toy_data
 
 import zoo
 from zoo.data import Atari100kDataModule, DMControlDataModule
+from zoo.data.collector import Collector
+from zoo.data.replay import Replay
 from zoo.envs import env_spec
 from zoo.errors import ZooError
 from zoo.names import ATARI_GAMES, DMC_SIBLINGS, DMC_TASKS
@@ -168,6 +170,18 @@ def test_a_repeated_atari_action_plays_the_same_game_and_is_paid_for():
         total += reward
     assert total > 0
     assert env_spec({"name": "atari_pong", "action_repeat": 3}).steps_per_decision == 3
+
+
+def test_emulators_that_work_side_by_side_play_the_same_games(monkeypatch):
+    def rows(threads):
+        monkeypatch.setattr("torch.get_num_threads", lambda: threads)
+        envs = [zoo.make_env({"name": "atari_pong", "action_repeat": 2, "max_episode_frames": 200}) for _ in range(2)]
+        Collector(envs, replay := Replay(envs[0].spaces, 99, 2), None, 0).collect_until(120, "random")
+        envs[0].simulator.prepare(np.array(0))
+        envs[0].close()
+        return replay.columns
+
+    np.testing.assert_equal(rows(2), rows(1))
 
 
 def test_my_way_home_supplies_depth_position_and_loops():

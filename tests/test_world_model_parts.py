@@ -9,7 +9,7 @@ from zoo.methods.plan2explore import Ensemble, EnsembleSettings
 from zoo.nn.bits import BitsSettings, Predictor
 from zoo.nn.distributions import BoundedGaussian, Categorical, Gaussian, Scalar, WideGaussian
 from zoo.nn.evolution import Search, SearchSettings
-from zoo.nn.maps import convolve, from_patches, to_patches
+from zoo.nn.maps import convolve, deconvolve, from_patches, to_patches
 from zoo.nn.mdn_rnn import Forecast
 from zoo.nn.returns import lambda_returns
 
@@ -112,3 +112,15 @@ def test_patches_lose_nothing_and_a_tiled_convolution_is_torchs(shape, side):
     assert torch.equal(from_patches(to_patches(image, side), side)[:, : shape[0], : shape[1]], image)
     conv, x = nn.Conv2d(shape[2], 5, side, side), image / 255
     torch.testing.assert_close(convolve(conv, x), conv(x.movedim(3, 1)).movedim(1, 3))
+
+
+@pytest.mark.parametrize(
+    ("sides", "outputs", "kernel", "stride"),
+    [((1, 1), 9, 5, 2), ((3, 4), 3, 6, 2), ((2, 2), 4, 8, 4), ((3, 2), 2, 3, 1), ((3, 3), 3, 5, 2)],
+)
+def test_a_transposed_convolution_has_torchs_values_and_gradients(sides, outputs, kernel, stride):
+    conv, x = nn.ConvTranspose2d(5, outputs, kernel, stride), torch.randn(2, *sides, 5, requires_grad=True)
+    ours, theirs = deconvolve(conv, x), conv(x.movedim(3, 1)).movedim(1, 3)
+    torch.testing.assert_close(ours, theirs)
+    pull = torch.randn(theirs.shape)
+    torch.testing.assert_close(*(torch.autograd.grad(y, [x, *conv.parameters()], pull) for y in (ours, theirs)))

@@ -1,6 +1,7 @@
 """Plays in real environments and writes what happens to the replay."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,7 @@ class Collector:
             if self.decisions + playing > decisions:
                 return
             actions = self._choose(behaviour) if playing else []
+            prepare((stream.env, action) for stream, action in zip(streams, actions, strict=False) if not stream.over)
             rows = []
             for index, stream in enumerate(streams):
                 if stream.over:
@@ -142,6 +144,12 @@ class Collector:
         if not np.isfinite(actions).all():
             raise NotFiniteError("The policy's action", f"at decision {self.decisions}")
         return actions
+
+
+def prepare(steps: Iterable[tuple[ZooEnv, np.ndarray]]) -> None:
+    """Let simulators work side by side, unless the run is to keep to one core."""
+    for env, action in steps if torch.get_num_threads() > 1 else ():
+        env.simulator.prepare(np.asarray(action))
 
 
 def stack_observations(observations: list[Arrays]) -> Arrays:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from zoo.batch import Arrays, Batch, Learner, Request, Tensors
-from zoo.data.collector import Collector, stack_observations
+from zoo.data.collector import Collector, prepare, stack_observations
 from zoo.data.replay import Replay
 from zoo.data.samplers import make_sampler
 from zoo.envs import EnvSpec, ZooEnv, make_env
@@ -61,6 +61,7 @@ def play(
             )
             if not np.isfinite(actions).all():
                 raise NotFiniteError("The policy's action", "in evaluation")
+            prepare(zip((s.env for s in seats), actions, strict=True))
             staying = []
             for index, (s, action) in enumerate(zip(seats, actions, strict=True)):
                 s.obs, s.reward, terminated, truncated, _ = s.env.step(action)

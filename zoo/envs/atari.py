@@ -87,17 +87,24 @@ class _Atari(Simulator):
             actions=len(self._ale.ale.get_action_set()),
             discrete=True,
         )
-        self._lives = 0
+        self._lives, self._sent = 0, False
 
     def reset(self, seed: int) -> Outcome:
         screen, info = self._ale.reset(seed=seed)
         self._lives = int(info["lives"][0])
         return Outcome({"image": screen.reshape(self.spaces.images["image"])})
 
+    def prepare(self, action: np.ndarray) -> None:
+        if not self._sent:
+            self._ale.send(action.reshape(1))
+            self._sent = True
+
     def step(self, action: np.ndarray) -> Outcome:
         total = 0.0
         for _ in range(self._spec.action_repeat):
-            screen, reward, terminated, truncated, info = self._ale.step(action.reshape(1))
+            self.prepare(action)
+            self._sent = False
+            screen, reward, terminated, truncated, info = self._ale.recv()
             total += float(reward[0])
             if terminated[0] or truncated[0]:
                 break
@@ -111,4 +118,6 @@ class _Atari(Simulator):
         )
 
     def close(self) -> None:
+        if self._sent:  # a stop came between `prepare` and `step`
+            self._ale.recv()
         self._ale.close()

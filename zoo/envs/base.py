@@ -36,6 +36,9 @@ class Simulator(ABC):
     @abstractmethod
     def step(self, action: np.ndarray) -> Outcome: ...
 
+    def prepare(self, action: np.ndarray) -> None:  # noqa: B027
+        """The next `step` will have this action. A simulator with a thread of its own may begin it."""
+
     @abstractmethod
     def close(self) -> None: ...
 

@@ -11,7 +11,7 @@ from zoo.batch import Tensors
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
-from zoo.nn.maps import convolve, from_patches, to_patches
+from zoo.nn.maps import deconvolve, from_patches, to_patches
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -168,15 +168,17 @@ class Upsample(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int) -> None:
         super().__init__()
-        self.stride, self.tiled = stride, kernel == stride
+        self.stride = stride
         self.layer = (
             nn.Linear(inputs, kernel**2 * outputs)
-            if self.tiled
+            if kernel == stride
             else nn.ConvTranspose2d(inputs, outputs, kernel, stride)
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return from_patches(self.layer(x), self.stride) if self.tiled else convolve(self.layer, x)
+        if isinstance(self.layer, nn.ConvTranspose2d):
+            return deconvolve(self.layer, x)
+        return from_patches(self.layer(x), self.stride)
 
 
 def squared_error(predicted: Tensors, target: Tensors, image_weight: float) -> Tensor:

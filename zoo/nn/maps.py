@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+_FEW_CHANNELS = 8
+
 
 def convolve(conv: nn.Module, x: Tensor) -> Tensor:
     """Where the patches of a convolution do not overlap it is one matrix product, which is several times faster."""
@@ -14,6 +16,20 @@ def convolve(conv: nn.Module, x: Tensor) -> Tensor:
         patches = to_patches(x[:, : x.shape[1] // side * side, : x.shape[2] // side * side], side)
         return F.linear(patches, conv.weight.movedim(1, 3).flatten(1), conv.bias)
     return conv(x.movedim(3, 1)).movedim(1, 3)
+
+
+def deconvolve(conv: nn.ConvTranspose2d, x: Tensor) -> Tensor:
+    """With no padding. The library's kernels are slow on a single pixel, and on an image's few channels."""
+    (_, outputs, kernel, _), stride = conv.weight.shape, conv.stride[0]
+    if x.shape[1:3] == (1, 1):
+        y = (x.flatten(1) @ conv.weight.flatten(1)).unflatten(1, (outputs, kernel, kernel)).movedim(1, 3).contiguous()
+    elif outputs < _FEW_CHANNELS and kernel % stride == 0:  # make each patch of stride² pixels as the channels of one
+        weight = to_patches(conv.weight.movedim(1, 3), stride).movedim(3, 1)
+        y = from_patches(F.conv_transpose2d(x.movedim(3, 1), weight).movedim(1, 3), stride)
+    else:
+        return convolve(conv, x)
+    assert conv.bias is not None
+    return (y.flatten(2) + conv.bias.repeat(y.shape[2]).to(y.dtype)).view_as(y)  # along rows, which vectorises
 
 
 def to_patches(x: Tensor, side: int) -> Tensor:

@@ -49,8 +49,8 @@ class Machine:
             # Keep freed batches in the heap: faulting their pages in again costs up to a third of an update.
             trim_threshold, mmap_threshold = -1, -3
             mallopt = ctypes.CDLL(None).mallopt
-            mallopt(trim_threshold, 2**30)
-            mallopt(mmap_threshold, 2**27)
+            mallopt(trim_threshold, -1)  # never
+            mallopt(mmap_threshold, 2**30)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, self.precision == "bf16-mixed", cache_enabled=False)

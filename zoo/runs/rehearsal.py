@@ -27,10 +27,10 @@ class Rehearsal:
         self._experiment, self._machine = experiment, machine
         self._method = method = experiment.build_method().to(machine.device)
         self._optimizers = method.configure_optimizers()
-        self._phases = method.schedule(experiment.build_data().budget)
-        self._kinds = list({phase.name: phase for phase in self._phases if phase.updates}.values())
+        self.phases = method.schedule(experiment.build_data().budget)
+        self.kinds = list({phase.name: phase for phase in self.phases if phase.updates}.values())
 
-        longest = max(request.length for phase in self._kinds for request in phase.requests.values())
+        longest = max(request.length for phase in self.kinds for request in phase.requests.values())
         with ExitStack() as stack:
             envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
             spaces = experiment.spaces.with_memory(method.stored_memory)
@@ -42,7 +42,7 @@ class Rehearsal:
 
             collector.collect_until(len(envs) * (longest + 2), "explore")
             self._decision_seconds = _seconds(step, _DECISIONS) / len(envs)
-        self._update_seconds = {phase.name: self._time(phase) for phase in self._kinds}
+        self._update_seconds = {phase.name: self._time(phase) for phase in self.kinds}
 
     def phase_seconds(self, phase: Phase) -> float:
         share = _COMPILED_SHARE if self._machine.compiled else 1
@@ -55,7 +55,7 @@ class Rehearsal:
         experiment = self._experiment
         env, evaluation = experiment.env, experiment.evaluation
         curve = experiment.steps // evaluation.curve_every * evaluation.curve_episodes
-        training = sum(map(self.phase_seconds, self._phases))
+        training = sum(map(self.phase_seconds, self.phases))
         training += curve * min(env.typical_episode, evaluation.curve_limit) * self._decision_seconds
         scoring = (evaluation.episodes or env.evaluation_episodes) * env.typical_episode * self._decision_seconds
         return share_left * training + scoring + self._machine.compiled * _COMPILE_SECONDS
@@ -63,15 +63,15 @@ class Rehearsal:
     def compile(self) -> None:
         """The real agent reuses what is compiled here."""
         compile_marked(self._method)
-        for phase in self._kinds:
-            self._update(phase, 2)
+        for phase in self.kinds:
+            self.update(phase, 2)
 
     def _time(self, phase: Phase) -> float:
         """In pairs, since some parts are stepped at every second update."""
-        first = _seconds(partial(self._update, phase, 1), 1)
-        return first if first > _SLOW else _seconds(partial(self._update, phase, 2), 3) / 2
+        first = _seconds(partial(self.update, phase, 1), 1)
+        return first if first > _SLOW else _seconds(partial(self.update, phase, 2), 3) / 2
 
-    def _update(self, phase: Phase, count: int) -> None:
+    def update(self, phase: Phase, count: int) -> None:
         method, rng = self._method, np.random.default_rng(0)
         for _ in range(count):
             batches = {
