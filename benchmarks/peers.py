@@ -3,7 +3,7 @@
 pip install -e ".[peers]"
 python benchmarks/peers.py [--json] [--threads N] [CASE ...]
 
-We and the peer take turns, under each of its tunings. A ratio is the peer's best time over our best.
+We and the peer take turns, under each of its tunings. A ratio is its best time over ours, and the lowest one counts.
 """
 
 import argparse
@@ -131,24 +131,27 @@ def contender(function: str, arguments: dict[str, Any], race: Race) -> Iterator[
 
 
 def run(race: Race, threads: int, tunings: list[str]) -> dict[str, Any]:
-    library, our_times, their_times = "sheeprl" if "sheeprl" in race.peer else "stable_baselines", [], {}
+    library, rounds = "sheeprl" if "sheeprl" in race.peer else "stable_baselines", {}
     with contender("ours", {"threads": threads, "settings": race.ours}, race) as ours:
         for tuning in tunings:
             with contender(library, race.theirs | {"threads": threads, "tuning": tuning}, race) as theirs:
                 turns = [(ours(), theirs()) for _ in range(ROUNDS)]
-            our_times += [our for our, _ in turns]
-            their_times[tuning] = min(their for _, their in turns)
+            rounds[tuning] = [min(times) for times in zip(*turns, strict=True)]
             print(f"{race.title}, {tuning}: {turns}", file=sys.stderr)
-    ratio = min(their_times.values()) / min(our_times)
-    return {"case": race.title, "peer": race.peer, "ratio": ratio, "seconds": {"ours": min(our_times)} | their_times}
+    # Only turns that lay side by side are compared, since a machine's speed drifts.
+    ratios = {tuning: their / our for tuning, (our, their) in rounds.items()}
+    best = min(ratios, key=ratios.__getitem__)
+    return {"case": race.title, "peer": race.peer, "ratio": ratios[best], "seconds": rounds[best], "ratios": ratios}
 
 
 def table(results: list[dict[str, Any]]) -> str:
     rows = []
     for result in results:
-        times = {name.capitalize(): f"{1000 * seconds:,.0f}" for name, seconds in result["seconds"].items()}
-        rows.append({"Case": result["case"], "Peer": result["peer"], **times, "Ratio": f"**{result['ratio']:.2f}**"})
-    return f"Milliseconds for an update.\n\n{markdown(rows)}"
+        times = " against ".join(f"{1000 * seconds:,.0f}" for seconds in result["seconds"])
+        ratios = {tuning: f"{ratio:.2f}" for tuning, ratio in result["ratios"].items()}
+        cells = {"Milliseconds an update": times, "Ratio": f"**{result['ratio']:.2f}**"}
+        rows.append({"Case": result["case"], "Peer": result["peer"], **ratios, **cells})
+    return markdown(rows)
 
 
 if __name__ == "__main__":

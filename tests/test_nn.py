@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from zoo.nn.augment import Augmentation
+from zoo.nn.compiling import relu
 from zoo.nn.distributions import squashed_gaussian
 from zoo.nn.encoder import ConvStack, EncoderSettings
 from zoo.nn.layers import MovingAverage, NoisyLinear
@@ -103,3 +104,10 @@ def test_random_views_are_all_the_crops_with_one_offset_for_a_whole_stack(kind):
     views = augmentation.random({"image": stack.expand(400, *stack.shape)}, torch.Generator().manual_seed(0))
     assert {view.numpy().tobytes() for view in views["image"]} == crops
     assert torch.equal(augmentation.plain_view({"image": stack[None]})["image"][0], source[:, 2:-2, 2:-2])
+
+
+def test_the_compiled_relu_has_torchs_gradient():
+    x, pull = torch.tensor([-2.0, 0.0, 1e-30, 3.0], requires_grad=True), torch.tensor([1.0, 2.0, 3.0, -4.0])
+    y = torch.compile(relu, backend="aot_eager", fullgraph=True)(x)
+    assert torch.equal(y, x.relu())
+    assert torch.autograd.grad(y, x, pull)[0].tolist() == [0, 0, 3, -4]

@@ -6,7 +6,6 @@ Distributional, dueling, double Q-learning with noisy layers, n-step returns and
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
@@ -15,7 +14,7 @@ from zoo.batch import Batch, Request, Tensors
 from zoo.methods.backbone import Forward, OffPolicy, OffPolicySettings
 from zoo.methods.base import Percept
 from zoo.nn.augment import Augmentation
-from zoo.nn.compiling import compilable
+from zoo.nn.compiling import compilable, relu
 from zoo.nn.encoder import EncoderSettings
 from zoo.nn.layers import MovingAverage, NoisyLinear
 from zoo.nn.optim import adam
@@ -66,8 +65,8 @@ class DuelingHead(nn.Module):
     def forward(self, features: Tensor, noise: Tensor | None) -> Tensor:
         draws = [None] * 4 if noise is None else noise.split(self.noise_sizes, -1)
         x = self.norm(features)
-        value = self.value(F.relu(self.value_hidden(x, draws[0])), draws[2]).float()
-        advantage = self.advantage(F.relu(self.advantage_hidden(x, draws[1])), draws[3]).float()
+        value = self.value(relu(self.value_hidden(x, draws[0])), draws[2]).float()
+        advantage = self.advantage(relu(self.advantage_hidden(x, draws[1])), draws[3]).float()
         advantage = advantage.unflatten(-1, (-1, self.atoms))
         return value[:, None] + advantage - advantage.mean(1, keepdim=True)
 

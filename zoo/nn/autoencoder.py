@@ -3,11 +3,11 @@
 import math
 
 import torch
-import torch.nn.functional as F
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from zoo.batch import Tensors
+from zoo.nn.compiling import relu
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
@@ -156,7 +156,7 @@ class ImageDecoder(nn.Module):
     def forward(self, state: Tensor) -> Tensor:
         x = self.linear(state).unflatten(-1, self.grid)
         for index, layer in enumerate(self.layers):
-            x = layer(F.relu(x) if index or self.settings.grid_relu else x)
+            x = layer(relu(x) if index or self.settings.grid_relu else x)
         x = x[:, : self.shape[0], : self.shape[1]]
         return x.sigmoid() if self.settings.sigmoid else x
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from zoo.nn.compiling import relu
 from zoo.nn.distributions import pick
 from zoo.nn.maps import Film, Positions, convolve
 from zoo.settings import Settings, Share
@@ -48,7 +49,7 @@ class Inference(nn.Module):
             places = x.flatten(1, 2)
             attended = attention(places).softmax(1).transpose(1, 2) @ places
             pooled.append(pool(torch.cat([attended.flatten(1), places.mean(1)], 1)))
-            x = F.relu(x)
+            x = relu(x)
         return self.last(torch.cat(pooled, 1)).float()
 
 

@@ -26,10 +26,34 @@ def compile_marked(root: nn.Module) -> None:
 
 
 def as_float(pixels: Tensor) -> Tensor:
-    """`pixels.float()`. Compiled CPU code reads bytes far slower than ATen does, so ATen widens them first."""
-    compiled = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
-    slow = compiled and pixels.dtype == torch.uint8 and pixels.device.type == "cpu"
-    return (_widened(pixels) if slow else pixels).float()
+    """`pixels.float()`, with ATen widening the bytes first where they are slow."""
+    return (_widened(pixels) if pixels.dtype == torch.uint8 and _bytes_are_slow(pixels) else pixels).float()
+
+
+def relu(x: Tensor) -> Tensor:
+    """`x.relu()`, whose gradient keeps no mask of bytes where they are slow."""
+    return _Rectified.apply(x) if x.requires_grad and _bytes_are_slow(x) else x.relu()
+
+
+class ReLU(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return relu(x)
+
+
+def _bytes_are_slow(x: Tensor) -> bool:
+    """Compiled CPU code reads and writes them many times slower than it does floats."""
+    return torch.compiler.is_compiling() and not torch.compiler.is_exporting() and x.device.type == "cpu"
+
+
+class _Rectified(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        context.save_for_backward(y := x.relu())
+        return y
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return gradient * context.saved_tensors[0].sign()
 
 
 @torch.library.custom_op("zoo::widened", mutates_args=())

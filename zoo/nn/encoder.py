@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from zoo.batch import Tensors
 from zoo.errors import TooSmallError
-from zoo.nn.compiling import as_float
+from zoo.nn.compiling import ReLU, as_float
 from zoo.nn.maps import convolve
 from zoo.settings import Settings
 
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
-    "relu": nn.ReLU,
+    "relu": ReLU,
     "elu": nn.ELU,
     "leaky_relu": partial(nn.LeakyReLU, 0.2),
 }
@@ -101,7 +101,7 @@ class ConvStack(nn.Module):
         # Channels last is the order in memory, so flattening copies nothing. Compiled code would copy to move first.
         x = self.activation(self._first_layer(pixels)).movedim(1, 3)
         for conv in self.convs[1:layers]:
-            x = self.activation(convolve(conv, x))
+            x = convolve(conv, x, self.activation)
         return x
 
     def _first_layer(self, pixels: Tensor) -> Tensor:

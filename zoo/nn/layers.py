@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from zoo.nn.compiling import ReLU, relu
 from zoo.settings import Settings
 
 
@@ -40,7 +41,7 @@ class Style(Settings):
 
     def layers(self, size: int) -> list[nn.Module]:
         norm = [nn.LayerNorm(size)] if self.layer_norm else []
-        return [*norm, nn.ReLU() if self.activation == "relu" else nn.ELU()]
+        return [*norm, ReLU() if self.activation == "relu" else nn.ELU()]
 
 
 def dense(inputs: int, hidden: Sequence[int], outputs: int | None, style: Style = Style()) -> nn.Sequential:  # noqa: B008
@@ -85,7 +86,7 @@ class MLPs(nn.Module):
         *hidden, (last_weight, last_bias) = zip(self.weights, self.biases, strict=True)
         for weight, bias in hidden:
             x = torch.bmm(conditioned(x), weight) + bias
-            x = F.relu(F.layer_norm(x, x.shape[-1:]) if self.layer_norm else x)
+            x = relu(F.layer_norm(x, x.shape[-1:]) if self.layer_norm else x)
         with full_precision(x):
             return torch.baddbmm(last_bias, conditioned(x.float()), last_weight)
 

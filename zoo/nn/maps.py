@@ -1,6 +1,7 @@
 """Layers on feature maps (B, H, W, C)."""
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -9,13 +10,13 @@ from torch import Tensor, nn
 _FEW_CHANNELS = 8
 
 
-def convolve(conv: nn.Module, x: Tensor) -> Tensor:
+def convolve(conv: nn.Module, x: Tensor, activation: Callable[[Tensor], Tensor] = lambda y: y) -> Tensor:
     """Where the patches of a convolution do not overlap it is one matrix product, which is several times faster."""
     if isinstance(conv, nn.Conv2d) and conv.kernel_size == conv.stride and conv.padding == (0, 0):
         side = conv.stride[0]
         patches = to_patches(x[:, : x.shape[1] // side * side, : x.shape[2] // side * side], side)
-        return F.linear(patches, conv.weight.movedim(1, 3).flatten(1), conv.bias)
-    return conv(x.movedim(3, 1)).movedim(1, 3)
+        return activation(F.linear(patches, conv.weight.movedim(1, 3).flatten(1), conv.bias))
+    return activation(conv(x.movedim(3, 1))).movedim(1, 3)  # compiled code would copy to move first
 
 
 def deconvolve(conv: nn.ConvTranspose2d, x: Tensor) -> Tensor:

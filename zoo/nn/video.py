@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from zoo.batch import Tensors
 from zoo.nn.autoencoder import Background
 from zoo.nn.bits import BitsSettings, Inference, Predictor, discretise
-from zoo.nn.compiling import compilable
+from zoo.nn.compiling import compilable, relu
 from zoo.nn.distributions import Scalar
 from zoo.nn.layers import dense, silence
 from zoo.nn.maps import Film, Positions, convolve, from_patches, to_patches
@@ -64,7 +64,7 @@ class Down(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         even = F.pad(x, (0, 0, 0, x.shape[2] % 2, 0, x.shape[1] % 2))
-        return self.norm(F.relu(convolve(self.conv, self.positions(even))))
+        return self.norm(convolve(self.conv, self.positions(even), relu))
 
 
 class Up(nn.Module):
@@ -74,7 +74,7 @@ class Up(nn.Module):
         self.norm, self.positions = nn.LayerNorm(outputs), Positions(*size, outputs)
 
     def forward(self, x: Tensor, skip: Tensor, action: Tensor) -> Tensor:
-        x = F.relu(convolve(self.conv, self.film(x, action)))
+        x = convolve(self.conv, self.film(x, action), relu)
         return self.positions(self.norm(x[:, : skip.shape[1], : skip.shape[2]] + skip))
 
 
@@ -165,8 +165,8 @@ class VideoModel(nn.Module):
         """Each value is clipped by itself, so that a well-known background cannot drown out a ball."""
         if self.settings.output == "softmax":
             logs = pixels.float().unflatten(-1, (-1, 256)).log_softmax(-1)
-            return F.relu(-logs.gather(-1, frame[..., None].long())[..., 0] - self.settings.clip)
-        return F.relu((self._changed(last, pixels) - frame).square() - self.settings.clip) / self._unit() ** 2
+            return relu(-logs.gather(-1, frame[..., None].long())[..., 0] - self.settings.clip)
+        return relu((self._changed(last, pixels) - frame).square() - self.settings.clip) / self._unit() ** 2
 
     def _encode(self, frames: Tensor, state: Tensor, action: Tensor, training: bool) -> tuple[Tensor, list[Tensor]]:
         earlier = [state] if self.gates else (frames[:, 1:] - frames[:, :-1]).unbind(1)  # motion stands out so
@@ -179,8 +179,8 @@ class VideoModel(nn.Module):
 
     def _decode(self, x: Tensor, skips: list[Tensor], action: Tensor, training: bool) -> tuple[Tensor, Tensor]:
         s, summary = self.settings, x.mean((1, 2))
-        x = F.relu(convolve(self.middle[0], F.dropout(x, s.middle_dropout, training)))
-        x = self.middle_norm(x + F.relu(convolve(self.middle[1], F.dropout(x, s.middle_dropout, training))))
+        x = convolve(self.middle[0], F.dropout(x, s.middle_dropout, training), relu)
+        x = self.middle_norm(x + convolve(self.middle[1], F.dropout(x, s.middle_dropout, training), relu))
         middle = x
         for up, skip in zip(self.ups, reversed(skips), strict=True):
             x = up(F.dropout(x, s.dropout, training), skip, action)

@@ -14,7 +14,7 @@ from torch.optim import Optimizer
 
 from zoo.batch import Batch, Tensors
 from zoo.errors import ZooError
-from zoo.nn.compiling import compilable
+from zoo.nn.compiling import ReLU, compilable
 from zoo.nn.layers import MovingAverage, full_precision
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 from zoo.settings import Rate
@@ -87,7 +87,7 @@ class Contrastive(Objective):
         return nn.Sequential(
             first,
             nn.LayerNorm(s.hidden, elementwise_affine=False),
-            nn.ReLU(),
+            ReLU(),
             second,
             nn.LayerNorm(s.dimensions, elementwise_affine=False),
         )
