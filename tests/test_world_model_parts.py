@@ -118,8 +118,9 @@ def test_patches_lose_nothing_and_a_tiled_convolution_is_torchs(shape, side):
     ("sides", "outputs", "kernel", "stride"),
     [((1, 1), 9, 5, 2), ((3, 4), 3, 6, 2), ((2, 2), 4, 8, 4), ((3, 2), 2, 3, 1), ((3, 3), 3, 5, 2)],
 )
-def test_a_transposed_convolution_has_torchs_values_and_gradients(sides, outputs, kernel, stride):
-    conv, x = nn.ConvTranspose2d(5, outputs, kernel, stride), torch.randn(2, *sides, 5, requires_grad=True)
+@pytest.mark.parametrize("padding", [0, 1])
+def test_a_transposed_convolution_has_torchs_values_and_gradients(sides, outputs, kernel, stride, padding):
+    conv, x = nn.ConvTranspose2d(5, outputs, kernel, stride, padding), torch.randn(2, *sides, 5, requires_grad=True)
     ours, theirs = deconvolve(conv, x), conv(x.movedim(3, 1)).movedim(1, 3)
     torch.testing.assert_close(ours, theirs)
     pull = torch.randn(theirs.shape)

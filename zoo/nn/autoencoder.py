@@ -11,7 +11,7 @@ from zoo.nn.compiling import relu
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
-from zoo.nn.maps import deconvolve, from_patches, to_patches
+from zoo.nn.maps import Activation, deconvolve, from_patches, to_patches, unchanged
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -154,9 +154,9 @@ class ImageDecoder(nn.Module):
         self.linear, self.layers = nn.Linear(features, math.prod(self.grid)), nn.ModuleList(layers)
 
     def forward(self, state: Tensor) -> Tensor:
-        x = self.linear(state).unflatten(-1, self.grid)
-        for index, layer in enumerate(self.layers):
-            x = layer(relu(x) if index or self.settings.grid_relu else x)
+        x = (relu if self.settings.grid_relu else unchanged)(self.linear(state)).unflatten(-1, self.grid)
+        for index, layer in enumerate(self.layers, 1):
+            x = layer(x, relu if index < len(self.layers) else unchanged)
         x = x[:, : self.shape[0], : self.shape[1]]
         return x.sigmoid() if self.settings.sigmoid else x
 
@@ -175,10 +175,10 @@ class Upsample(nn.Module):
             else nn.ConvTranspose2d(inputs, outputs, kernel, stride)
         )
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, activation: Activation = unchanged) -> Tensor:
         if isinstance(self.layer, nn.ConvTranspose2d):
-            return deconvolve(self.layer, x)
-        return from_patches(self.layer(x), self.stride)
+            return deconvolve(self.layer, x, activation)
+        return from_patches(activation(self.layer(x)), self.stride)
 
 
 def squared_error(predicted: Tensors, target: Tensors, image_weight: float) -> Tensor:

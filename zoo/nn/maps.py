@@ -8,9 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 _FEW_CHANNELS = 8
+Activation = Callable[[Tensor], Tensor]
 
 
-def convolve(conv: nn.Module, x: Tensor, activation: Callable[[Tensor], Tensor] = lambda y: y) -> Tensor:
+def unchanged(x: Tensor) -> Tensor:
+    return x
+
+
+def convolve(conv: nn.Module, x: Tensor, activation: Activation = unchanged) -> Tensor:
     """Where the patches of a convolution do not overlap it is one matrix product, which is several times faster."""
     if isinstance(conv, nn.Conv2d) and conv.kernel_size == conv.stride and conv.padding == (0, 0):
         side = conv.stride[0]
@@ -19,18 +24,18 @@ def convolve(conv: nn.Module, x: Tensor, activation: Callable[[Tensor], Tensor] 
     return activation(conv(x.movedim(3, 1))).movedim(1, 3)  # compiled code would copy to move first
 
 
-def deconvolve(conv: nn.ConvTranspose2d, x: Tensor) -> Tensor:
-    """With no padding. The library's kernels are slow on a single pixel, and on an image's few channels."""
-    (_, outputs, kernel, _), stride = conv.weight.shape, conv.stride[0]
-    if x.shape[1:3] == (1, 1):
-        y = (x.flatten(1) @ conv.weight.flatten(1)).unflatten(1, (outputs, kernel, kernel)).movedim(1, 3).contiguous()
-    elif outputs < _FEW_CHANNELS and kernel % stride == 0:  # make each patch of stride² pixels as the channels of one
+def deconvolve(conv: nn.ConvTranspose2d, x: Tensor, activation: Activation = unchanged) -> Tensor:
+    """The library's kernels are slow on a single pixel, on an image's few channels, and with a bias."""
+    (_, outputs, kernel, _), stride, padding = conv.weight.shape, conv.stride[0], int(conv.padding[0])
+    if x.shape[1:3] == (1, 1) and not padding:
+        y = (x.flatten(1) @ conv.weight.flatten(1)).unflatten(1, (outputs, kernel, kernel)).movedim(1, 3)
+    elif outputs < _FEW_CHANNELS and not (kernel % stride or padding):  # a patch of pixels as the channels of one
         weight = to_patches(conv.weight.movedim(1, 3), stride).movedim(3, 1)
         y = from_patches(F.conv_transpose2d(x.movedim(3, 1), weight).movedim(1, 3), stride)
     else:
-        return convolve(conv, x)
+        y = F.conv_transpose2d(x.movedim(3, 1), conv.weight, None, stride, padding).movedim(1, 3)
     assert conv.bias is not None
-    return (y.flatten(2) + conv.bias.repeat(y.shape[2]).to(y.dtype)).view_as(y)  # along rows, which vectorises
+    return activation(y.flatten(2) + conv.bias.repeat(y.shape[2]).to(y.dtype)).view(y.shape)  # whole rows vectorise
 
 
 def to_patches(x: Tensor, side: int) -> Tensor:

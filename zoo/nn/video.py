@@ -19,7 +19,7 @@ from zoo.nn.bits import BitsSettings, Inference, Predictor, discretise
 from zoo.nn.compiling import compilable, relu
 from zoo.nn.distributions import Scalar
 from zoo.nn.layers import dense, silence
-from zoo.nn.maps import Film, Positions, convolve, from_patches, to_patches
+from zoo.nn.maps import Film, Positions, convolve, deconvolve, from_patches, to_patches
 from zoo.settings import Settings, Share
 
 
@@ -74,7 +74,7 @@ class Up(nn.Module):
         self.norm, self.positions = nn.LayerNorm(outputs), Positions(*size, outputs)
 
     def forward(self, x: Tensor, skip: Tensor, action: Tensor) -> Tensor:
-        x = convolve(self.conv, self.film(x, action), relu)
+        x = deconvolve(self.conv, self.film(x, action), relu)
         return self.positions(self.norm(x[:, : skip.shape[1], : skip.shape[2]] + skip))
 
 
