@@ -52,7 +52,15 @@ def ours(clock: Clock, threads: int, settings: str) -> None:
     plain = Method.training_step
     timed = clock.timed(plain)
     Method.training_step = lambda method, tick: (timed if tick.batches else plain)(method, tick)
-    train.main([*settings.split(), f"threads={threads}", "compile=true", "evaluation.curve_every=1000000"])
+    train.main(
+        [
+            *settings.split(),
+            f"threads={threads}",
+            "compile=true",
+            "evaluation.curve_every=1000000",
+            "save_every_seconds=1e6",
+        ]
+    )
 
 
 def channels_first(spec: dict[str, Any], key: str | None = None) -> gym.Env:

@@ -21,7 +21,6 @@ from typing import Any, NamedTuple
 from common import markdown
 
 TUNINGS = ("default", "bf16", "bf16, compiled")
-ROUNDS = 2  # for each tuning
 
 
 class Race(NamedTuple):
@@ -31,6 +30,7 @@ class Race(NamedTuple):
     theirs: dict[str, Any]
     updates: int  # in a round
     whole_loop: bool = False
+    rounds: int = 5  # for each tuning
 
 
 def _brief(name: str) -> str:
@@ -57,6 +57,7 @@ RACES = {
         f"{_brief('dreamer')} recipe=paper env=dmc_cheetah",
         _PAPER | {"module": "dreamer_v1.dreamer_v1", "settings": "algo.world_model.recurrent_model.dense_units=200"},
         updates=1,
+        rounds=2,
     ),
     "dreamer-fast": Race(
         "Dreamer update, `fast` sizes",
@@ -76,6 +77,7 @@ RACES = {
         f"{_brief('plan2explore')} recipe=paper env=dmc_cheetah plan2explore.ensemble.hidden=[400,400]",
         _PAPER | {"module": "p2e_dv1.p2e_dv1_exploration", "settings": _keys("algo.ensembles", n=5, mlp_layers=2)},
         updates=1,
+        rounds=2,
     ),
     "sac": Race(
         "Pixel SAC on cheetah, whole loop",
@@ -135,7 +137,7 @@ def run(race: Race, threads: int, tunings: list[str]) -> dict[str, Any]:
     with contender("ours", {"threads": threads, "settings": race.ours}, race) as ours:
         for tuning in tunings:
             with contender(library, race.theirs | {"threads": threads, "tuning": tuning}, race) as theirs:
-                turns = [(ours(), theirs()) for _ in range(ROUNDS)]
+                turns = [(ours(), theirs()) for _ in range(race.rounds)]
             rounds[tuning] = [min(times) for times in zip(*turns, strict=True)]
             print(f"{race.title}, {tuning}: {turns}", file=sys.stderr)
     # Only turns that lay side by side are compared, since a machine's speed drifts.
