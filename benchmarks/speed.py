@@ -3,7 +3,8 @@
 python benchmarks/speed.py                                # every method on both suites, at 10,000 steps
 python benchmarks/speed.py curl dreamer --envs dmc_cheetah --settings recipe=paper steps=3000
 
-Shares are of the training time. Start-up and the final scoring stand apart, in seconds.
+Shares are of the training time, with one point of the curve, as usual in 10,000 steps.
+Start-up and the final scoring stand apart, in seconds.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
+from functools import wraps
 from itertools import product
 from typing import Any
 
@@ -31,6 +33,9 @@ class Stopwatch:
         self._running, self._since = ["other"], time.perf_counter()
 
     def watch(self, part: str, owner: type, name: str) -> None:
+        function = getattr(owner, name)
+
+        @wraps(function)  # Lightning reads the signatures of its hooks
         def timed(*arguments: Any, **named: Any) -> Any:
             self.read()
             self._running.append("evaluation" if "evaluation" in self._running else part)
@@ -40,7 +45,6 @@ class Stopwatch:
                 self.read()
                 self._running.pop()
 
-        function = getattr(owner, name)
         setattr(owner, name, timed)
 
     def read(self) -> Counter[str]:
@@ -130,7 +134,7 @@ if __name__ == "__main__":
     parser.add_argument("--envs", nargs="+", default=["dmc_cheetah", "atari_ms_pacman"])
     parser.add_argument("--settings", nargs="+", default=[], metavar="KEY=VALUE")
     given = parser.parse_args()
-    usual = ["steps=10000", "threads=1", "compile=true", "trainer.accelerator=cpu", "evaluation.curve_every=10000"]
+    usual = ["steps=10000", "threads=1", "compile=true", "trainer.accelerator=cpu", "evaluation.curve_every=5000"]
     lines = [[f"model={m}", f"env={env}", *usual, *given.settings] for m, env in product(given.models, given.envs)]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:  # a process each, for its peak memory
         print(markdown(list(pool.map(measure, lines))))
