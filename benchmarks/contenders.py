@@ -32,6 +32,8 @@ class Clock:
         def call(*arguments: Any, **named: Any) -> Any:
             start = self._since if self._whole_loop else time.perf_counter()
             result = update(*arguments, **named)
+            if torch.cuda.is_initialized():
+                torch.cuda.synchronize()
             self._seconds += time.perf_counter() - start
             self._left -= 1
             if not self._left:
@@ -45,7 +47,7 @@ class Clock:
         return call
 
 
-def ours(clock: Clock, threads: int, settings: str) -> None:
+def ours(clock: Clock, threads: int, device: str, settings: str) -> None:
     from zoo import train
     from zoo.methods import Method
 
@@ -56,6 +58,7 @@ def ours(clock: Clock, threads: int, settings: str) -> None:
         [
             *settings.split(),
             f"threads={threads}",
+            f"trainer.accelerator={device}",
             "compile=true",
             "evaluation.curve_every=1000000",
             "save_every_seconds=1e6",
@@ -72,7 +75,9 @@ def channels_first(spec: dict[str, Any], key: str | None = None) -> gym.Env:
     return gym.wrappers.TransformObservation(env, lambda x: {key: x}, gym.spaces.Dict({key: box})) if key else env
 
 
-def sheeprl(clock: Clock, threads: int, module: str, env: str, size: int, settings: str, tuning: str) -> None:
+def sheeprl(
+    clock: Clock, threads: int, device: str, module: str, env: str, size: int, settings: str, tuning: str
+) -> None:
     from sheeprl import cli
 
     algorithm = importlib.import_module(f"sheeprl.algos.{module}")
@@ -84,6 +89,7 @@ def sheeprl(clock: Clock, threads: int, module: str, env: str, size: int, settin
         *"env.sync_env=true env.capture_video=false buffer.size=10000 buffer.memmap=false".split(),  # noqa: SIM905
         *"algo.learning_starts=100 algo.replay_ratio=1 algo.per_rank_pretrain_steps=0".split(),  # noqa: SIM905
         *settings.split(),
+        f"fabric.accelerator={device}",
     ]
     if tuning != "default":
         sys.argv += [f"num_threads={threads}", "metric.log_level=0", "fabric.precision=bf16-mixed"]
@@ -93,7 +99,7 @@ def sheeprl(clock: Clock, threads: int, module: str, env: str, size: int, settin
     cli.run()
 
 
-def stable_baselines(clock: Clock, threads: int, algorithm: str, tuning: str) -> None:
+def stable_baselines(clock: Clock, threads: int, device: str, algorithm: str, tuning: str) -> None:
     import ale_py
     import stable_baselines3 as sb3
     from stable_baselines3.common.env_util import make_atari_env
@@ -114,7 +120,7 @@ def stable_baselines(clock: Clock, threads: int, algorithm: str, tuning: str) ->
                 self.compile(dynamic=False)
 
         def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-            with torch.autocast("cpu", enabled=tuned):
+            with torch.autocast(device, torch.bfloat16, enabled=tuned):
                 return self.layers(pixels.contiguous(memory_format=layout)).float()
 
     def policy(convs: list[tuple[int, int, int]], size: int, **more: Any) -> dict[str, Any]:
@@ -126,17 +132,18 @@ def stable_baselines(clock: Clock, threads: int, algorithm: str, tuning: str) ->
 
     torch.set_num_threads(threads)
     fused = {"optimizer_kwargs": {"fused": True}} if tuned else {}
+    common = {"policy": "CnnPolicy", "device": device}
     if algorithm == "sac":
         convs, env = [(32, 4, 4), (32, 3, 1), (32, 3, 1)], channels_first({"name": "dmc_cheetah_run"})
         shared = {"net_arch": [256, 256], "share_features_extractor": True}
         networks = policy(convs, 50, **shared, **fused)
-        model = sb3.SAC("CnnPolicy", env, buffer_size=25_000, batch_size=128, n_steps=3, policy_kwargs=networks)
+        model = sb3.SAC(**common, env=env, buffer_size=25_000, batch_size=128, n_steps=3, policy_kwargs=networks)
     elif algorithm == "a2c":
         networks = policy([(16, 8, 4), (32, 4, 2)], 256, net_arch=[])
-        model = sb3.A2C("CnnPolicy", atari(16), n_steps=5, ent_coef=0.01, vf_coef=0.25, policy_kwargs=networks)
+        model = sb3.A2C(**common, env=atari(16), n_steps=5, ent_coef=0.01, vf_coef=0.25, policy_kwargs=networks)
     else:
         networks = policy([(32, 8, 4), (64, 4, 2), (64, 3, 1)], 512, net_arch=[], **fused)
-        model = sb3.PPO("CnnPolicy", atari(8), n_steps=128, batch_size=256, n_epochs=3, policy_kwargs=networks)
+        model = sb3.PPO(**common, env=atari(8), n_steps=128, batch_size=256, n_epochs=3, policy_kwargs=networks)
     model.policy.to(memory_format=layout)
     model.train = clock.timed(model.train)
     model.learn(10**6)

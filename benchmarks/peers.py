@@ -1,7 +1,7 @@
 """Our speed beside the peers', on the same networks, batch, update ratio and rendering. Use an idle machine.
 
 pip install -e ".[peers]"
-python benchmarks/peers.py [--json] [--threads N] [CASE ...]
+python benchmarks/peers.py [--json] [--threads N] [--device cuda] [CASE ...]
 
 We and the peer take turns, under each of its tunings. A ratio is its best time over ours, and the lowest one counts.
 """
@@ -132,11 +132,13 @@ def contender(function: str, arguments: dict[str, Any], race: Race) -> Iterator[
             process.kill()
 
 
-def run(race: Race, threads: int, tunings: list[str]) -> dict[str, Any]:
+def run(race: Race, machine: dict[str, Any], tunings: list[str]) -> dict[str, Any]:
     library, rounds = "sheeprl" if "sheeprl" in race.peer else "stable_baselines", {}
-    with contender("ours", {"threads": threads, "settings": race.ours}, race) as ours:
+    if machine["device"] == "cuda":
+        race = race._replace(updates=race.updates * (1 if race.whole_loop else 10))
+    with contender("ours", machine | {"settings": race.ours}, race) as ours:
         for tuning in tunings:
-            with contender(library, race.theirs | {"threads": threads, "tuning": tuning}, race) as theirs:
+            with contender(library, race.theirs | machine | {"tuning": tuning}, race) as theirs:
                 turns = [(ours(), theirs()) for _ in range(race.rounds)]
             rounds[tuning] = [min(times) for times in zip(*turns, strict=True)]
             print(f"{race.title}, {tuning}: {turns}", file=sys.stderr)
@@ -149,7 +151,7 @@ def run(race: Race, threads: int, tunings: list[str]) -> dict[str, Any]:
 def table(results: list[dict[str, Any]]) -> str:
     rows = []
     for result in results:
-        times = " against ".join(f"{1000 * seconds:,.0f}" for seconds in result["seconds"])
+        times = " against ".join(f"{1000 * seconds:,.1f}" for seconds in result["seconds"])
         ratios = {tuning: f"{ratio:.2f}" for tuning, ratio in result["ratios"].items()}
         cells = {"Milliseconds an update": times, "Ratio": f"**{result['ratio']:.2f}**"}
         rows.append({"Case": result["case"], "Peer": result["peer"], **ratios, **cells})
@@ -160,6 +162,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(RACES)}; by default all")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--tunings", nargs="+", choices=TUNINGS, default=list(TUNINGS))
     parser.add_argument("--json", action="store_true")
     given = parser.parse_args()
@@ -167,5 +170,6 @@ if __name__ == "__main__":
         parser.error(f"there is no case {unknown.pop()}")
     if not (find_spec("sheeprl") and find_spec("stable_baselines3")):
         parser.error('the peers are missing. Run: pip install -e ".[peers]"')
-    results = [run(RACES[name], given.threads, given.tunings) for name in given.cases or RACES]
+    machine = {"threads": given.threads, "device": given.device}
+    results = [run(RACES[name], machine, given.tunings) for name in given.cases or RACES]
     print(json.dumps(results, indent=1) if given.json else table(results))

@@ -90,7 +90,7 @@ class Batch(NamedTuple):
         return Batch(*map(changed, self))
 
     def to(self, device: torch.device) -> "Batch":
-        return self.map(lambda x: x.to(device))
+        return self.map(lambda x: x.to(device, non_blocking=device.type == "cuda"))
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,11 @@ class Tick(NamedTuple):
     phase: str
     batches: dict[str, Batch]
     reprioritise: Callable[[str, Tensor], None]  # takes a request's name and the error of each window
+
+
+class Update(NamedTuple):
+    metrics: Tensors  # scalars, still on the device
+    errors: Tensors  # for each prioritised request, the error of each window
 
 
 class Player(Protocol):

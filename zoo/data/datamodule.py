@@ -73,6 +73,7 @@ class ReplayDataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         assert self.trainer is not None
         self.attach(cast(Learner, self.trainer.lightning_module))
+        self.replay.mirror_on(self.trainer.strategy.root_device)
 
     def attach(self, learner: Learner) -> None:
         """Get ready to follow `learner`'s schedule from its start."""

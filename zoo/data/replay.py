@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from zoo.batch import Arrays, Batch, Request
+from zoo.batch import Arrays, Batch, Request, Tensors
 from zoo.errors import ZooError
 from zoo.memory import free_memory
 from zoo.spaces import Spaces
 
 FRAME = "frame/"  # sets a user's observation names apart from our own columns
+_BYTES_IN_AN_UPLOAD = 2**28
 
 
 class Replay:
@@ -34,6 +35,15 @@ class Replay:
         self.columns: Arrays = {
             name: np.zeros((capacity * streams + 1, *shape), kind) for name, (shape, kind) in layout.items()
         }
+
+        self._mirror: Tensors = {}
+        self._mirrored = 0  # rows
+
+    def mirror_on(self, device: torch.device) -> None:
+        """Keep the observations on a GPU too, if they take under half its free memory. Batches are gathered there."""
+        columns = {FRAME + name: torch.from_numpy(self.columns[FRAME + name]) for name in self.spaces.frame_shapes}
+        if device.type == "cuda" and 2 * sum(x.nbytes for x in columns.values()) < torch.cuda.mem_get_info(device)[0]:
+            self._mirror = {name: torch.zeros_like(x, device=device) for name, x in columns.items()}
 
     @property
     def oldest(self) -> int:
@@ -85,7 +95,11 @@ class Replay:
         if self.spaces.padding == "zero":
             stacks = np.where(back > reach, self.capacity * self.streams, stacks)
 
+        self._update_mirror()
+
         def take(name: str, index: np.ndarray) -> torch.Tensor:
+            if (mirror := self._mirror.get(name)) is not None:
+                return mirror.index_select(0, _sent(index.ravel(), mirror)).unflatten(0, index.shape)
             return torch.from_numpy(self.columns[name].take(index, axis=0))
 
         return Batch(
@@ -106,12 +120,24 @@ class Replay:
 
     def restore(self, start: int, rows: Arrays) -> None:
         """Put back what `read` gave, oldest piece first."""
-        self.written = start + len(rows["age"]) // self.streams
+        self.written, self._mirrored = start + len(rows["age"]) // self.streams, 0
         for name, column in self.columns.items():
             column[self.slots(start, self.written)] = rows[name]
 
     def slots(self, start: int, stop: int) -> np.ndarray:
         return self.slot(np.arange(start, stop)[:, None], np.arange(self.streams)).ravel()
+
+    def _update_mirror(self) -> None:
+        rows = max(1, _BYTES_IN_AN_UPLOAD // self.row_bytes)
+        for name, mirror in self._mirror.items():
+            for start in range(max(self._mirrored, self.oldest), self.written, rows):
+                slots = self.slots(start, min(start + rows, self.written))
+                mirror.index_copy_(0, _sent(slots, mirror), _sent(self.columns[name][slots], mirror))
+        self._mirrored = self.written
+
+
+def _sent(values: np.ndarray, beside: torch.Tensor) -> torch.Tensor:
+    return torch.from_numpy(values).to(beside.device, non_blocking=True)
 
 
 def _layout(spaces: Spaces) -> dict[str, tuple[tuple[int, ...], type]]:

@@ -61,6 +61,11 @@ class Backbone(nn.Module, ABC):
     def num_envs(self) -> int:
         return 1
 
+    @property
+    def periods(self) -> tuple[int, ...]:
+        """Of all that `step` does only at every so-many-th update."""
+        return ()
+
     def replayed(self, decisions: int) -> int:
         return decisions
 

@@ -12,8 +12,9 @@ from pytorch_lightning import LightningModule
 from torch import Generator, Tensor
 from torch.optim import Optimizer
 
-from zoo.batch import Arrays, Batch, Phase, Request, Tensors, Tick
+from zoo.batch import Arrays, Batch, Phase, Request, Tensors, Tick, Update
 from zoo.errors import ZooError
+from zoo.methods.graphs import Graphs
 from zoo.nn.encoder import Encoder
 from zoo.seeding import derive
 from zoo.settings import Settings
@@ -26,11 +27,6 @@ class Percept(NamedTuple):
     obs: Tensors  # (B, S, ...)
     reward: Tensor  # (B,) received on arrival
     first: Tensor  # (B,) bool: recurrent state must start afresh
-
-
-class Update(NamedTuple):
-    metrics: Tensors  # scalars, still on the device
-    errors: Tensors  # for each prioritised request, the error of each window
 
 
 def recall(memory: Tensors, first: Tensor, sizes: Mapping[str, int]) -> list[Tensor]:
@@ -77,6 +73,7 @@ class Method(LightningModule, ABC):
         self._player = self.player(derive(seed, "act"))
         self._first = True
         self._owners: dict[str, int] = {}
+        self._graphs: Graphs | None = None
 
     @classmethod
     @abstractmethod
@@ -130,6 +127,13 @@ class Method(LightningModule, ABC):
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
         """One update: fixed shapes, no host reads, and no branch on a tensor's value."""
 
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        """For CUDA graphs: the phase's updates are all alike, but for steps taken where one of these divides `updates`.
+
+        None where they read the device, or differ in any other way.
+        """
+        return None
+
     @abstractmethod
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         """Actions to "explore" or "evaluate" with. A recurrent policy keeps its state (B, ...) in `memory`."""
@@ -166,14 +170,40 @@ class Method(LightningModule, ABC):
     def training_step(self, tick: Tick) -> Any:
         if not tick.batches:
             return None
-        for (name, _), generator in self._generators.items():
-            generator.manual_seed(derive(self.seed, name, self.updates))
         optimizers: Any = self.optimizers()
-        update = self.update(tick.phase, tick.batches, optimizers if isinstance(optimizers, list) else [optimizers])
-        self.updates += 1
+        update = self.learn(tick.phase, tick.batches, optimizers if isinstance(optimizers, list) else [optimizers])
         for name, errors in update.errors.items():
             tick.reprioritise(name, errors)
-        return {"metrics": {name: value.detach() for name, value in update.metrics.items()}}
+        return {"metrics": update.metrics}
+
+    def learn(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
+        """Seed the next update's random streams, take it, and count it."""
+        for (name, _), generator in self._generators.items():
+            generator.manual_seed(derive(self.seed, name, self.updates))
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(derive(self.seed, "global", self.updates))
+
+        def update(batches: dict[str, Batch]) -> Update:
+            metrics, errors = self.update(phase, batches, optimizers)
+            return Update({name: value.detach() for name, value in metrics.items()}, errors)
+
+        if self._graphs and (periods := self.periods(phase)) is not None:
+            kind = (phase, *(self.updates % period == 0 for period in periods))
+            generators = [generator for (_, device), generator in self._generators.items() if device == self.device]
+            result = self._graphs.run(kind, update, batches, generators)
+        else:
+            result = update(batches)
+        self.updates += 1
+        return result
+
+    @contextmanager
+    def capturing(self, enabled: bool = True) -> Iterator[None]:
+        """In this block updates are replayed as CUDA graphs. Between two of them, weights may change only in place."""
+        self._graphs = Graphs() if enabled else None
+        try:
+            yield
+        finally:
+            self._graphs = None
 
     def generator(self, name: str) -> Generator:
         """The random stream of one part in this update, untouched by what other parts draw."""
@@ -191,14 +221,12 @@ class Method(LightningModule, ABC):
 
     @contextmanager
     def global_noise(self, name: str) -> Iterator[None]:
-        """What this block draws from torch's global generator, as dropout does, depends on this update alone."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            default = (
-                torch.cuda.default_generators[self.device.index]
-                if self.device.type == "cuda"
-                else torch.default_generator
-            )
-            default.manual_seed(derive(self.seed, "global", name, self.updates))
+        """What this block draws from torch's global generator, as dropout does, depends on this update alone.
+
+        A GPU's generator cannot be seeded inside a graph, so `learn` does that.
+        """
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive(self.seed, "global", name, self.updates))
             yield
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

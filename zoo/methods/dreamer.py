@@ -16,9 +16,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase, Request, Tensors
+from zoo.batch import Batch, Phase, Request, Tensors, Update
 from zoo.errors import ZooError
-from zoo.methods.base import Percept, Update, recall, warm_up_then_learn
+from zoo.methods.base import Percept, recall, warm_up_then_learn
 from zoo.methods.behaviour import Behaviour, BehaviourSettings, Judge
 from zoo.methods.model_based import ModelBased, Prediction
 from zoo.methods.plugins import Plugins
@@ -155,6 +155,9 @@ class Dreamer(ModelBased):
         self.learn_behaviour("task", self.task.behaviour, self.judge(self.task), states, batch, owned, metrics)
         self.step_world(batch, batches, owned, metrics, also=owned["task/reward"])
         return Update(metrics, {})
+
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        return self.objectives.periods()
 
     def world_loss(self, batch: Batch, batches: dict[str, Batch], metrics: Tensors) -> tuple[Tensor, Filtered, Tensor]:
         """The embeddings and the posterior (T, B, ...), and all of the model's loss but the reward's."""

@@ -13,9 +13,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Generator, Tensor
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase, Request, Split, Tensors
+from zoo.batch import Batch, Phase, Request, Split, Tensors, Update
 from zoo.errors import ZooError
-from zoo.methods.base import Update
 from zoo.methods.model_free import MAIN, ModelFree
 from zoo.methods.plugins import Plugins
 from zoo.nn.calibration import calibrate, initialise_from_data
@@ -132,6 +131,9 @@ class LossIsReward(ModelFree):
             follow_all(self)
             return Update({}, {})
         return super().update(phase, batches, optimizers)
+
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        return None if phase in ("validate", "initialise", "transfer") else super().periods(phase)
 
     @torch.no_grad()
     def test(self, batches: dict[str, Batch], index: int) -> Tensors:

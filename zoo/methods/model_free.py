@@ -8,11 +8,11 @@ from torch import Generator, Tensor
 from torch.nn.utils import get_total_norm
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase, Request, Tensors
+from zoo.batch import Batch, Phase, Request, Tensors, Update
 from zoo.errors import ZooError, unknown
 from zoo.methods.a2c import A2C
 from zoo.methods.backbone import Backbone
-from zoo.methods.base import Method, Percept, Update
+from zoo.methods.base import Method, Percept
 from zoo.methods.plugins import Plugins
 from zoo.methods.ppo import PPO
 from zoo.methods.rainbow import Rainbow
@@ -111,6 +111,9 @@ class ModelFree(Method):
             metrics |= self.backbone.step(forward.encoded.features.detach(), owned[MAIN], generator, self.updates)
             objectives.step(batch, batches, forward.encoded.view, owned, self.updates, metrics)
         return Update(metrics, {} if forward.errors is None else {MAIN: forward.errors})
+
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        return self.objectives.periods(*self.backbone.periods)
 
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         return self.backbone.policy(percept, memory, behaviour, generator)

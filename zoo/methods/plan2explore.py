@@ -14,8 +14,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase
-from zoo.methods.base import Update
+from zoo.batch import Batch, Phase, Update
 from zoo.methods.behaviour import Behaviour
 from zoo.methods.dreamer import SEQUENCES, Dreamer, DreamerSettings, Task
 from zoo.nn.compiling import compilable

@@ -14,7 +14,7 @@ from zoo.errors import ZooError
 from zoo.methods.base import Method
 from zoo.methods.loss_as_reward import LossAsReward
 from zoo.nn.measures import quotient
-from zoo.objectives import Encoded, Host, Objective, objective_class, short_name
+from zoo.objectives import OBJECTIVES, Encoded, Host, Objective, objective_class, short_name
 
 AS_REWARD = "/as_reward"  # after its objective's name
 
@@ -50,6 +50,12 @@ class Plugins(nn.ModuleDict):
     @property
     def give_bonus(self) -> bool:
         return any(part.gives_bonus or name in self._payers for name, part in self.parts.items())
+
+    def periods(self, *hosts: int) -> tuple[int, ...] | None:
+        """The host's and theirs, or None if a user's objective does not say that a graph may replay it."""
+        if not all(part.capturable or type(part) in OBJECTIVES.values() for part in self.parts.values()):
+            return None
+        return (*hosts, *(period for part in self.parts.values() for period in part.periods))
 
     def widened(self, main: Request) -> Request:
         """The host's request, with all that the objectives need of its batch."""

@@ -95,6 +95,10 @@ class Rainbow(OffPolicy):
             importance_start=s.importance_start,
         )
 
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return (self.settings.target_every,)
+
     def optimizers(self) -> list[Optimizer]:
         return [adam(self._online, self.settings.lr, eps=self.settings.adam_eps)]
 

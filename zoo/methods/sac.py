@@ -92,6 +92,10 @@ class SAC(OffPolicy):
     def host(self) -> Host:
         return replace(super().host(), projection=self.projection)
 
+    @property
+    def periods(self) -> tuple[int, ...]:
+        return (self.settings.actor_every,)
+
     def optimizers(self) -> list[Optimizer]:
         s = self.settings
         alpha = {"params": [self.log_alpha], "lr": s.alpha_lr, "betas": (0.5, 0.999)}

@@ -12,9 +12,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Generator, Tensor
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase, Request, Tensors
+from zoo.batch import Batch, Phase, Request, Tensors, Update
 from zoo.errors import ZooError
-from zoo.methods.base import Percept, Update, shares
+from zoo.methods.base import Percept, shares
 from zoo.methods.model_based import ModelBased, Prediction
 from zoo.methods.ppo import PPO, PPOSettings
 from zoo.nn.compiling import compilable
@@ -109,6 +109,10 @@ class SimPLe(ModelBased):
             forward.loss.backward()
             self.ppo.step(forward.encoded.features, owned["ppo"], generator, self.updates)
         return Update(forward.metrics | {f"{phase}/reward": rollouts.reward[1:].mean()}, {})
+
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        s = self.settings.model
+        return None if phase == "model" and (s.warmup or s.optimizer == "adafactor") else ()  # these read the device
 
     @torch.no_grad()
     def rollouts(self, starts: Batch, generator: Generator) -> Batch:

@@ -14,9 +14,9 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
-from zoo.batch import Batch, Phase, Request, Tensors
+from zoo.batch import Batch, Phase, Request, Tensors, Update
 from zoo.errors import NotFiniteError, ZooError
-from zoo.methods.base import Percept, Update, recall, shares
+from zoo.methods.base import Percept, recall, shares
 from zoo.methods.model_based import ModelBased, Prediction
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import normal, uniform
@@ -30,6 +30,7 @@ from zoo.settings import Rate, Settings, Share
 from zoo.spaces import Spaces
 
 Draw = Literal["sequence", "opening"]  # anywhere, or at an episode's start
+_MODEL_PHASES = ("vision", "memory")
 
 
 class VisionSettings(VAESettings):
@@ -119,6 +120,14 @@ class WorldModels(ModelBased):
             "memory": [adam(self.memory.parameters(), s.memory.lr)],
         }
 
+    def periods(self, phase: str) -> tuple[int, ...] | None:
+        return () if phase in _MODEL_PHASES else None
+
+    def learn(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
+        if phase in _MODEL_PHASES:  # the search's scores belong to the old model
+            self._search, self._trials, self._trial = None, [], None
+        return super().learn(phase, batches, optimizers)
+
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
         """The controller's phases read the device, since CMA-ES runs on the host."""
         batch, generator = batches[phase], self.generator(phase)
@@ -127,7 +136,6 @@ class WorldModels(ModelBased):
         elif phase == "trial":
             metrics = self._count_trial(batch)
         else:
-            self._search, self._trials, self._trial = None, [], None  # its scores belong to the old model
             vision = phase == "vision"
             metrics = (
                 self.vision.losses(batch.observation(0), generator) if vision else self._surprise(batch, generator)

@@ -15,9 +15,9 @@ def unchanged(x: Tensor) -> Tensor:
     return x
 
 
-def convolve(conv: nn.Module, x: Tensor, activation: Activation = unchanged) -> Tensor:
+def convolve(conv: nn.Conv2d, x: Tensor, activation: Activation = unchanged) -> Tensor:
     """Where the patches of a convolution do not overlap it is one matrix product, which is several times faster."""
-    if isinstance(conv, nn.Conv2d) and conv.kernel_size == conv.stride and conv.padding == (0, 0):
+    if conv.kernel_size == conv.stride and conv.padding == (0, 0):
         side = conv.stride[0]
         patches = to_patches(x[:, : x.shape[1] // side * side, : x.shape[2] // side * side], side)
         return activation(F.linear(patches, conv.weight.movedim(1, 3).flatten(1), conv.bias))

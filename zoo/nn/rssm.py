@@ -6,6 +6,7 @@ A state is one vector [z, h]: a sampled latent, and the recurrent memory from wh
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Generator, Tensor, nn
 
@@ -25,6 +26,15 @@ class RSSMSettings(Settings):
 class Filtered(NamedTuple):
     states: Tensor  # (T, B, F)
     posterior: Tensor  # the statistics of z, given the row's observation
+
+
+class GRU(nn.GRUCell):
+    """Torch's cell, written out: its CUDA kernel rounds the state to bf16, and cannot be fused."""
+
+    def forward(self, x: Tensor, h: Tensor) -> Tensor:  # type: ignore[override]
+        x_reset, x_keep, x_new = F.linear(x, self.weight_ih, self.bias_ih).float().chunk(3, -1)
+        h_reset, h_keep, h_new = F.linear(h, self.weight_hh, self.bias_hh).float().chunk(3, -1)
+        return torch.lerp((x_new + (x_reset + h_reset).sigmoid() * h_new).tanh(), h, (x_keep + h_keep).sigmoid())
 
 
 class NormalisedGRU(nn.Module):
@@ -47,7 +57,7 @@ class RSSM(nn.Module):
         self.sizes = [self.latent.size, s.recurrent]
         self.features = sum(self.sizes)
         self.inputs = dense(self.latent.size + actions, [s.hidden], None, style)
-        self.cell = (NormalisedGRU if style.layer_norm else nn.GRUCell)(s.hidden, s.recurrent)
+        self.cell = (NormalisedGRU if style.layer_norm else GRU)(s.hidden, s.recurrent)
         self.prior_head = dense(s.recurrent, [s.hidden], self.latent.statistics, style)
         # The posterior's first layer in two parts, so that the embedding's is one product for all time steps.
         self.from_embedding = nn.Linear(embedding, s.hidden)

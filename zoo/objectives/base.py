@@ -114,6 +114,10 @@ class Objective(nn.Module):
     test_request: Request | None = None  # for held-out episodes, where `request` would flatter it
     extras: tuple[str, ...] = ()  # those that the backbone's batch must bring
     gives_bonus: bool = False  # true makes the backbone's batch hold every observation, for `bonus`
+    periods: tuple[int, ...] = ()  # of all that `step` does only where `update % period == 0`
+    # True lets CUDA graphs replay an objective of your own, without its Python. It must then keep its state in
+    # buffers, change them in place, read no tensor's value, and depend on `update` only through `periods`.
+    capturable: ClassVar[bool] = False
     needs_plain_reward: ClassVar[bool] = False  # true refuses the company of any bonus
 
     def __init__(self, host: Host, settings: ObjectiveSettings) -> None:

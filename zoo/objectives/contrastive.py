@@ -39,6 +39,7 @@ class Contrastive(Objective):
         super().__init__(host, settings)
         if not host.spaces.images:
             raise ZooError("contrastive compares views of an image, and this env has none. Use model=sac or rainbow.")
+        self.periods = (settings.momentum_every,)
         self.head = self._own_head() if settings.head == "own" else None
         self.key = MovingAverage(nn.Sequential(host.encoder, self._projection()))
         size = self._projection()(torch.zeros(1, host.encoder.features)).shape[-1]

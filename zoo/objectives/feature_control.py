@@ -29,7 +29,7 @@ class FeatureControl(Control):
         if not host.spaces.images:
             raise ZooError("feature_control pays for the units of a convolution, and this env has no image.")
         super().__init__(host, s, host.encoder.by_image[host.encoder.image_names[0]].shape)
-        self.paying = MovingAverage(host.encoder)
+        self.paying, self.periods = MovingAverage(host.encoder), (s.refresh_every,)
 
     def rewards(self, batch: Batch) -> Tensor:
         arrived = self.host.augmentation.plain_view(batch.transitions()[1])

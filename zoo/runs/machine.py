@@ -21,6 +21,7 @@ class Machine:
     precision: Literal["bf16-mixed", "32-true"]
     compiled: bool
     threads: int
+    captured: bool = False  # in CUDA graphs
 
     @classmethod
     def choose(cls, options: Options, rows: int) -> "Machine":
@@ -35,6 +36,7 @@ class Machine:
             precision="bf16-mixed" if bf16 else "32-true",
             compiled=pays if options.compile == "auto" else options.compile,
             threads=options.threads or min(torch.get_num_threads(), MOST_THREADS),
+            captured=cuda and options.cuda_graphs,
         )
 
     @property
@@ -45,6 +47,7 @@ class Machine:
 
     def tune_process(self) -> None:
         torch.set_num_threads(self.threads)
+        torch.backends.cudnn.deterministic = True  # so that a resumed run repeats an unbroken one
         if platform.libc_ver()[0] == "glibc":
             # Keep freed batches in the heap: faulting their pages in again costs up to a third of an update.
             trim_threshold, mmap_threshold = -1, -3

@@ -21,6 +21,7 @@ class Options(Settings):
     run_dir: Path | None = None
     trainer: TrainerOptions = TrainerOptions()
     compile: Literal["auto", True, False] = "auto"
+    cuda_graphs: bool = True
     threads: PositiveInt | None = None
     save_every_seconds: NonNegativeFloat = 60.0
     log_every: PositiveInt = 1000  # steps

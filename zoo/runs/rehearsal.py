@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import torch
 
 from zoo.batch import Phase
 from zoo.data.collector import Collector
@@ -25,7 +26,7 @@ _SLOW = 3.0  # seconds; such an update is not repeated for the sake of the estim
 class Rehearsal:
     def __init__(self, experiment: Experiment, machine: Machine) -> None:
         self._experiment, self._machine = experiment, machine
-        self._method = method = experiment.build_method().to(machine.device)
+        self.method = method = experiment.build_method().to(machine.device)
         self._optimizers = method.configure_optimizers()
         self.phases = method.schedule(experiment.build_data().budget)
         self.kinds = list({phase.name: phase for phase in self.phases if phase.updates}.values())
@@ -35,6 +36,7 @@ class Rehearsal:
             envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
             spaces = experiment.spaces.with_memory(method.stored_memory)
             self._replay = Replay(spaces, 2 * (_DECISIONS + longest + spaces.frames + 2), len(envs))
+            self._replay.mirror_on(method.device)
             collector = Collector(envs, self._replay, method.player(0), experiment.seed, "rehearsal")
 
             def step() -> None:
@@ -42,7 +44,9 @@ class Rehearsal:
 
             collector.collect_until(len(envs) * (longest + 2), "explore")
             self._decision_seconds = _seconds(step, _DECISIONS) / len(envs)
-        self._update_seconds = {phase.name: self._time(phase) for phase in self.kinds}
+        with method.capturing(machine.captured):
+            self._update_seconds = {phase.name: self._time(phase) for phase in self.kinds}
+        torch.cuda.empty_cache()
 
     def phase_seconds(self, phase: Phase) -> float:
         share = _COMPILED_SHARE if self._machine.compiled else 1
@@ -62,29 +66,28 @@ class Rehearsal:
 
     def compile(self) -> None:
         """The real agent reuses what is compiled here."""
-        compile_marked(self._method)
+        compile_marked(self.method)
         for phase in self.kinds:
             self.update(phase, 2)
 
     def _time(self, phase: Phase) -> float:
         """In pairs, since some parts are stepped at every second update."""
         first = _seconds(partial(self.update, phase, 1), 1)
-        return first if first > _SLOW else _seconds(partial(self.update, phase, 2), 3) / 2
+        if first > _SLOW and self._machine.device == "cpu":  # a GPU's first update loads its kernels
+            return first
+        if self._machine.captured:
+            self.update(phase, 6)  # until both are graphs
+        return _seconds(partial(self.update, phase, 2), 3) / 2
 
-    def update(self, phase: Phase, count: int) -> None:
-        method, rng = self._method, np.random.default_rng(0)
+    def update(self, phase: Phase, count: int) -> dict[str, float]:
+        """The metrics of the last."""
+        method, rng = self.method, np.random.default_rng(0)
+        samplers = {name: make_sampler(self._replay, replace(r, split=None)) for name, r in phase.requests.items()}
         for _ in range(count):
-            batches = {
-                name: make_sampler(self._replay, replace(request, split=None)).sample(rng)
-                for name, request in phase.requests.items()
-            }
+            batches = {name: sampler.sample(rng).to(method.device) for name, sampler in samplers.items()}
             with self._machine.autocast():
-                update = method.update(
-                    phase.name, {k: b.to(method.device) for k, b in batches.items()}, self._optimizers
-                )
-            method.updates += 1
-        for value in update.metrics.values():
-            value.item()  # wait for the device
+                metrics = method.learn(phase.name, batches, self._optimizers).metrics
+        return {name: value.item() for name, value in metrics.items()}  # this waits for the device
 
 
 def _seconds(work: Callable[[], None], repeats: int) -> float:

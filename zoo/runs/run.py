@@ -97,7 +97,7 @@ class _Training:
         budget = dict.fromkeys([f"{experiment.steps:,} {experiment.env.step_unit}", f"{self.data.budget:,} decisions"])
         megabytes = replay.capacity * replay.row_bytes / 1e6
         say(f"  {', '.join(budget)}, {self.updates:,} updates, {megabytes:,.1f} MB of replay")
-        mode = "compiled" if machine.compiled else "eager"
+        mode = ("compiled" if machine.compiled else "eager") + machine.captured * ", in CUDA graphs"
         say(f"  {machine.processor} ({machine.device}, threads={machine.threads}), {machine.precision}, {mode}")
         say(f"  Run folder: {self.folder.path}")
         if state:
@@ -137,7 +137,8 @@ class _Training:
         )
         try:
             state = folder.state if folder.state.exists() else None
-            trainer.fit(self.method, datamodule=self.data, ckpt_path=state, weights_only=True)
+            with self.method.capturing(self.machine.captured):
+                trainer.fit(self.method, datamodule=self.data, ckpt_path=state, weights_only=True)
         finally:
             self.data.teardown("fit")  # Lightning skips it after an exception
 
