@@ -20,9 +20,10 @@ class Case(NamedTuple):
     variant: str = ""
     settings: str = ""
     steps: int = 100_000
+    recipe: str = "fast"
 
     def name(self, seed: int) -> str:
-        return f"{self.model}-{self.env}-fast-{self.steps}-seed{seed}-{self.variant}".rstrip("-")
+        return f"{self.model}-{self.env}-{self.recipe}-{self.steps}-seed{seed}-{self.variant}".rstrip("-")
 
     def folder(self, seed: int) -> Path:
         return ROOT / "runs" / self.name(seed)
@@ -35,8 +36,8 @@ class Case(NamedTuple):
 
     def train(self, seed: int) -> None:
         """It goes on from an interrupted run, and a finished one costs nothing."""
-        named = {"model": self.model, "env": self.env, "steps": self.steps, "seed": seed, "threads": 1}
-        settings = [f"{key}={value}" for key, value in named.items()] + [f"run_dir='{self.folder(seed)}'"]
+        named = {"model": self.model, "env": self.env, "recipe": self.recipe, "steps": self.steps, "seed": seed}
+        settings = [f"{key}={value}" for key, value in named.items()] + ["threads=1", f"run_dir='{self.folder(seed)}'"]
         subprocess.run([sys.executable, ROOT / "zoo" / "train.py", *settings, *self.settings.split()], check=True)
         self.stored(seed).parent.mkdir(exist_ok=True)
         shutil.copy(self.folder(seed) / "result.json", self.stored(seed))

@@ -7,7 +7,7 @@ python benchmarks/proxy_tasks.py --train    # first measure what is missing ther
 import argparse
 from itertools import product
 
-from common import ROOT, add_figures, markdown, read_figures
+from common import add_figures, markdown, read_figures
 
 GAMES = ("pong", "qbert", "seaquest", "space_invaders", "beam_rider", "breakout")
 # arXiv:1612.07307, table 1. Its errors have no stated unit, so they stand as shares of the modal frame's.
@@ -28,16 +28,14 @@ TRAIN, TEST = 90_000, 10_000  # decisions, from separate episodes
 def measure(game: str, tasks: list[str], seed: int) -> None:
     import numpy as np
     import torch
-    import yaml
 
     from zoo.analyses.probing import fit_and_test
     from zoo.data.episodes import record
     from zoo.recipes import resolve
+    from zoo.train import compose
 
     torch.set_num_threads(1)
-    recipe = yaml.safe_load((ROOT / "configs" / "recipe" / "paper.yaml").read_text())
-    config = {"model": {"name": "loss_is_reward", "method": "LossIsReward"}, "env": {"name": f"atari_{game}"}}
-    config |= {"recipe": recipe, "seed": seed}
+    config = compose(["model=loss_is_reward", f"env=atari_{game}", "recipe=paper", f"seed={seed}"])
     experiments = {task: resolve(config | {"loss_is_reward": {"tasks": [task]}})[0] for task in tasks}
     students = {task: experiment.build_method() for task, experiment in experiments.items()}
     train, test = (

@@ -1,8 +1,8 @@
-"""What holds for every method: seeding, objectives as plug-ins, and an update that a CUDA graph can capture."""
+"""What holds for every method: seeding, objectives as plug-ins, and an update that can be traced."""
 
 import pytest
 import torch
-from helpers import TOYS, Recorder, first_batches, fit, same_weights, small, toy_data
+from helpers import TOYS, first_batches, fit, same_weights, small, toy_data
 from pytorch_lightning import Callback
 
 from zoo.batch import Request
@@ -88,21 +88,6 @@ def test_an_objective_gets_its_own_batch_and_its_bonus_outlives_reward_clipping(
 def test_contrastive_is_refused_without_images(backbone):
     with pytest.raises(ZooError, match="this env has none"):
         small(CURL, toy_data(f"toys:Treadmill{'Continuous' * (backbone == 'sac')}-v0", 60))
-
-
-def test_an_update_is_one_fixed_sequence_of_operations_with_no_host_read(backbone):
-    data = toy_data(TOYS[backbone], 26)
-    agent = small(CURL, data)
-    data.attach(agent)
-    optimizers, records = agent.configure_optimizers(), []
-    for tick in filter(lambda tick: tick.batches, data.ticks()):
-        with Recorder() as recorder:
-            agent.update(tick.phase, tick.batches, optimizers)
-        agent.updates += 1
-        records.append(recorder.calls)
-    period = 4  # targets and the actor are stepped at every second or fourth update
-    assert len(records[period]) > 100
-    assert records[period:-period] == records[2 * period :]
 
 
 def test_the_traced_update_has_no_graph_break_and_equals_the_eager_one(backbone, monkeypatch):

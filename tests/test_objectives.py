@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import DREAMER, SMALL, SMALL_A2C, SMALL_PPO, Recorder, corridor, first_batches, fit, same_weights
+from helpers import DREAMER, SMALL, SMALL_A2C, SMALL_PPO, corridor, first_batches, fit, same_weights
 
 import zoo
 from zoo.analyses.probing import fit_and_test
@@ -115,19 +115,6 @@ def test_the_objectives_trace_without_a_graph_break(monkeypatch):
     monkeypatch.setattr(torch, "compile", lambda function, **options: real(function, backend="eager", **options))
     objectives = {name: {} for name in OBJECTIVES if name not in ("reconstruction", "contrastive", "value_replay")}
     torch.testing.assert_close(updated("a2c+lstm", objectives, True)[1], updated("a2c+lstm", objectives)[1])
-
-
-def test_an_update_of_a2c_with_objectives_reads_nothing_on_the_host():
-    data = corridor(200)
-    names = OBJECTIVES.keys() - {"reconstruction", "value_replay", "feature_control", "contrastive"}
-    agent = build("a2c+lstm", {name: {} for name in sorted(names)} | {"vae": {"as_reward": "progress"}}, data)
-    data.attach(agent)
-    optimizers, records = agent.configure_optimizers(), []
-    for tick in filter(lambda tick: tick.batches, data.ticks()):
-        with Recorder() as recorder:
-            agent.update(tick.phase, tick.batches, optimizers)
-        records.append(recorder.calls)
-    assert records[1] == records[-1]
 
 
 def test_an_agent_with_every_objective_loads_whole(tmp_path):

@@ -138,6 +138,11 @@ class Method(LightningModule, ABC):
     def policy(self, percept: Percept, memory: Tensors, behaviour: str, generator: Generator) -> Tensor:
         """Actions to "explore" or "evaluate" with. A recurrent policy keeps its state (B, ...) in `memory`."""
 
+    @property
+    def steady_policy(self) -> bool:
+        """For CUDA graphs: from now on `policy` reads nothing that changes but its arguments and the weights."""
+        return False
+
     @abstractmethod
     def features(self, obs: Tensors) -> Tensor:
         """The learned representation (B, F)."""
@@ -196,9 +201,23 @@ class Method(LightningModule, ABC):
         self.updates += 1
         return result
 
+    @torch.no_grad()
+    def decide(self, percept: Percept, memory: Tensors, behaviour: str, seed: int) -> tuple[Tensor, Tensors]:
+        """The policy's actions, and its next memory."""
+        generator = self.generator("decide").manual_seed(seed)
+
+        def decision(inputs: tuple[Percept, Tensors]) -> tuple[Tensor, Tensors]:
+            memory = dict(inputs[1])
+            return self.policy(inputs[0], memory, behaviour, generator), memory
+
+        # An evaluation's batch shrinks as its episodes end, and every size would need a graph.
+        if self._graphs and self.steady_policy and behaviour != "evaluate":
+            return self._graphs.run(("decide", behaviour, *memory), decision, (percept, memory), [generator])
+        return decision((percept, memory))
+
     @contextmanager
     def capturing(self, enabled: bool = True) -> Iterator[None]:
-        """In this block updates are replayed as CUDA graphs. Between two of them, weights may change only in place."""
+        """In this block updates and decisions are replayed as CUDA graphs, so weights may change only in place."""
         self._graphs = Graphs() if enabled else None
         try:
             yield
@@ -286,7 +305,6 @@ class Player:
         self._memory: Tensors = {}
         self._calls = 0
 
-    @torch.no_grad()
     def __call__(self, obs: Arrays, reward: np.ndarray, first: np.ndarray, behaviour: str) -> np.ndarray:
         device = self._method.device
         percept = Percept(
@@ -294,10 +312,10 @@ class Player:
             torch.from_numpy(reward).to(device),
             torch.from_numpy(first).to(device),
         )
-        generator = Generator(device).manual_seed(derive(self._seed, self._calls))
+        memory = {name: state.to(device) for name, state in self._memory.items()}
+        actions, self._memory = self._method.decide(percept, memory, behaviour, derive(self._seed, self._calls))
         self._calls += 1
-        self._memory = {name: state.to(device) for name, state in self._memory.items()}
-        return self._method.policy(percept, self._memory, behaviour, generator).cpu().numpy()
+        return actions.cpu().numpy()
 
     def recalled(self, name: str) -> np.ndarray | None:
         return self._memory[name].numpy(force=True) if name in self._memory else None

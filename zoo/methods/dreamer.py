@@ -224,6 +224,11 @@ class Dreamer(ModelBased):
         memory.update(state=state, action=self.as_vector(action))  # the filter is told what was really done
         return action
 
+    @property
+    def steady_policy(self) -> bool:
+        s = self.settings.exploration
+        return s.start == s.end or self.updates >= s.updates
+
     def acting(self, behaviour: str) -> Behaviour:
         return self.pursued().behaviour
 

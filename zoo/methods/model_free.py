@@ -119,6 +119,10 @@ class ModelFree(Method):
         return self.backbone.policy(percept, memory, behaviour, generator)
 
     @property
+    def steady_policy(self) -> bool:
+        return True
+
+    @property
     def eye(self) -> Encoder:
         return self.backbone.encoder
 

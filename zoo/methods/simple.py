@@ -134,6 +134,10 @@ class SimPLe(ModelBased):
         return self.ppo.policy(percept, memory, behaviour, generator)
 
     @property
+    def steady_policy(self) -> bool:
+        return True
+
+    @property
     def eye(self) -> Encoder:
         return self.ppo.encoder
 

@@ -32,7 +32,7 @@ class Rehearsal:
         self.kinds = list({phase.name: phase for phase in self.phases if phase.updates}.values())
 
         longest = max(request.length for phase in self.kinds for request in phase.requests.values())
-        with ExitStack() as stack:
+        with method.capturing(machine.captured), ExitStack() as stack:
             envs = [stack.enter_context(closing(make_env(experiment.env))) for _ in range(method.num_envs)]
             spaces = experiment.spaces.with_memory(method.stored_memory)
             self._replay = Replay(spaces, 2 * (_DECISIONS + longest + spaces.frames + 2), len(envs))
@@ -44,7 +44,6 @@ class Rehearsal:
 
             collector.collect_until(len(envs) * (longest + 2), "explore")
             self._decision_seconds = _seconds(step, _DECISIONS) / len(envs)
-        with method.capturing(machine.captured):
             self._update_seconds = {phase.name: self._time(phase) for phase in self.kinds}
         torch.cuda.empty_cache()
 
