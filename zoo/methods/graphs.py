@@ -8,7 +8,8 @@ import torch
 from torch import Generator
 from torch.utils._pytree import tree_leaves, tree_map
 
-In, Out = TypeVar("In"), TypeVar("Out")  # tensors, in any nest of tuples and dicts
+In = TypeVar("In")  # tensors, in any nest of tuples and dicts
+Out = TypeVar("Out")
 _PLAIN_CALLS = 2  # of each kind, in which kernels are compiled and optimisers make their state
 
 

@@ -89,7 +89,7 @@ class Rehearsal:
         return {name: value.item() for name, value in metrics.items()}  # this waits for the device
 
 
-def _seconds(work: Callable[[], None], repeats: int) -> float:
+def _seconds(work: Callable[[], object], repeats: int) -> float:
     """The median time of `work`. Slow work is timed once."""
     times: list[float] = []
     while len(times) < repeats and sum(times) < 1:
