@@ -72,9 +72,10 @@ def _load(arguments: argparse.Namespace, task: str | None = None) -> "Method":
 
 
 def _load_model_free(arguments: argparse.Namespace) -> "ModelFree":
+    agent = _load(arguments)
     from zoo.methods import ModelFree
 
-    if not isinstance(agent := _load(arguments), ModelFree):
+    if not isinstance(agent, ModelFree):
         raise ZooError(f"This analysis is for model-free agents, and {arguments.agent} is a {type(agent).__name__}.")
     return agent
 
@@ -108,9 +109,9 @@ def _evaluate(arguments: argparse.Namespace) -> None:
 
 
 def _probe(arguments: argparse.Namespace) -> None:
+    agent = _load_model_free(arguments)
     from zoo.analyses.probing import TASKS, probe
 
-    agent = _load_model_free(arguments)
     seed = agent.seed if arguments.seed is None else arguments.seed
     probes = probe(agent, arguments.tasks or TASKS, arguments.decisions, arguments.epochs, seed)
     if arguments.json:
@@ -126,10 +127,11 @@ def _decapitate(arguments: argparse.Namespace) -> None:
     if arguments.steps is not None and arguments.steps < 1:
         raise ZooError(f"--steps {arguments.steps}: it must be at least 1.")
 
+    agent = _load_model_free(arguments)
     from zoo.analyses.decapitation import decapitate
 
     source = Path(arguments.agent).expanduser()
-    if took := decapitate(_load_model_free(arguments), source, arguments.out, arguments.steps, arguments.seed):
+    if took := decapitate(agent, source, arguments.out, arguments.steps, arguments.seed):
         again = "it was not reached again" if took["again"] is None else f"with new heads, {took['again']:,}"
         print(f"Recovery   a score of {took['level']:.1f} first took {took['first']:,} steps; {again}")
 
@@ -143,14 +145,16 @@ def _export(arguments: argparse.Namespace) -> None:
     if arguments.batch < 1:
         raise ZooError(f"--batch {arguments.batch}: it must be at least 1.")
 
+    agent = _load(arguments, arguments.task)
     from zoo.runs.export import export
 
-    shapes = export(_load(arguments, arguments.task), out, arguments.batch)
+    shapes = export(agent, out, arguments.batch)
     print(f"Wrote {out}, with which onnxruntime acts as the agent does. Its inputs:")
     print("\n".join(f"  {name} {shape}" for name, shape in shapes.items()))
 
 
 def _add(arguments: argparse.Namespace) -> None:
+    preload()
     from zoo.shipping import add
 
     name, entry = add(arguments.folder, arguments.name, arguments.replace)

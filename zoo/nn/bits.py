@@ -4,6 +4,8 @@ In training a network reads them off the true next frame. An LSTM learns to pred
 simulation it draws them.
 """
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field, PositiveInt
@@ -34,7 +36,7 @@ class Inference(nn.Module):
         self.first = nn.Sequential(nn.Linear(2 * shape[2], width), Positions(*shape[:2], width))
         self.film = Film(action, width)
         channels = [width, *(outputs for outputs, _, _ in s.convs)]
-        self.convs = nn.ModuleList(
+        self.convs: Any = nn.ModuleList(
             nn.Conv2d(inputs, outputs, kernel, stride, max(0, kernel - stride + 1) // 2)
             for inputs, (outputs, kernel, stride) in zip(channels, s.convs, strict=False)
         )

@@ -6,7 +6,7 @@ and the bits of `zoo.nn.bits` gate the bottleneck. The noise of training comes f
 
 import math
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -100,7 +100,7 @@ class VideoModel(nn.Module):
         self.action_film, self.bits_film = Film(action, bottom), Film(8 * s.bits.bytes, bottom)
         self.inference = Inference((*sizes[0], values), top, action, s.bits)
         self.predictor = Predictor(math.prod(sizes[-1]) * bottom, s.bits)
-        self.middle = nn.ModuleList(nn.Conv2d(bottom, bottom, 3, padding=1) for _ in range(2))
+        self.middle: Any = nn.ModuleList(nn.Conv2d(bottom, bottom, 3, padding=1) for _ in range(2))
         self.middle_norm = nn.LayerNorm(bottom)
         self.ups = nn.ModuleList(Up(size, lower, upper, action) for size, (upper, lower) in reversed(levels))
         self.pixels = nn.Linear(top, values * (256 if s.output == "softmax" else 1))
