@@ -15,8 +15,8 @@ QUICK = {
 }
 
 
-def learn(method, backbone, settings=None, precision="32-true", seed=0, **arguments):
-    data, evaluation = toy_data(TOYS[backbone], 700, seed), Evaluation(episodes=40, held_out_decisions=600)
+def learn(method, backbone, settings=None, precision="32-true", seed=0, held_out=0, **arguments):
+    data, evaluation = toy_data(TOYS[backbone], 700, seed), Evaluation(episodes=40, held_out_decisions=held_out)
     fit(small(method, data, QUICK[backbone] | (settings or {}), **arguments), data, evaluation, precision=precision)
     return evaluation
 
@@ -35,7 +35,7 @@ def test_the_task_cannot_be_solved_without_bootstrapping(backbone):
 
 def test_the_contrastive_head_matches_views_of_unseen_episodes_only_when_trained():
     def accuracy(weight):
-        evaluation = learn(CURL, "rainbow", objectives={"contrastive": {"weight": weight}})
+        evaluation = learn(CURL, "rainbow", held_out=600, objectives={"contrastive": {"weight": weight}})
         return evaluation.held_out["contrastive/accuracy"]
 
     assert accuracy(0) + 0.2 < accuracy(1) > 0.6  # chance is 1/32

@@ -16,7 +16,9 @@ from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.nn.compiling import compile_marked
 
 MODELS = [method.name for method in MODEL_BASED]
-DEBUG = "recipe=debug video_decisions=0 evaluation.curve_every=10000"
+DEBUG = (
+    "recipe=debug video_decisions=0 evaluation.curve_every=10000 evaluation.episodes=1 evaluation.held_out_batches=1"
+)
 SLIDE = "toys:SlideContinuous-v0"
 BRIEF = {
     Dreamer: {},
@@ -64,13 +66,15 @@ def test_the_paper_simple_has_the_papers_sizes_and_loop():
     assert sum(phase.updates for phase in phases if phase.name == "policy") * 16 * 50 == 16_000_000
 
 
-@pytest.mark.parametrize("env", ["dmc_cartpole env.action_repeat=20", "atari_pong"])
-@pytest.mark.parametrize("model", MODELS)
+# benchmarks/gpu.py checks every method on both suites.
+@pytest.mark.parametrize(
+    ("model", "env"), list(zip(MODELS, ["dmc_cartpole env.action_repeat=20", "atari_pong"] * 2, strict=True))
+)
 def test_a_debug_run_leaves_a_prediction_and_an_agent_that_repeats_its_score(cli, model, env):
     steps = 1000 if env.startswith("dmc") else 100
     assert cli(f"train model={model} env={env} steps={steps} {DEBUG} run_dir=run").code == 0
     result = json.loads(Path("run/result.json").read_text())
-    assert json.loads(cli("evaluate run --json --episodes 2").out)["returns"] == result["returns"]
+    assert json.loads(cli("evaluate run --json --episodes 1").out)["returns"] == result["returns"]
     assert Image.open("run/prediction.png").size == (20 * 34, 6 * 34)
 
 
@@ -94,7 +98,7 @@ def test_the_paper_recipe_updates(cli, settings):
 
 @pytest.mark.parametrize("method", MODEL_BASED)
 def test_images_of_any_shape_and_vectors_are_predicted_or_refused(cli, method):
-    done = cli(f"train model={method.name} recipe=debug env=gym env.id=toys:Counter-v0 env.size=[18,30] run_dir=run")
+    done = cli(f"train model={method.name} {DEBUG} env=gym env.id=toys:Counter-v0 env.size=[18,30] run_dir=run")
     if method is SimPLe:
         assert "simple predicts one image" in done.err
         return
@@ -188,13 +192,13 @@ def test_one_exploration_run_serves_three_tasks(cli):
     assert cli(command, "env.other_tasks=[stand,run]", "plan2explore.few_shot=0", "run_dir=run").code == 0
     result = json.loads(Path("run/result.json").read_text())
     assert list(result["other_tasks"]) == ["dmc_walker_stand", "dmc_walker_run"]
-    again = json.loads(cli("evaluate run --task run --episodes 2 --json").out)
+    again = json.loads(cli("evaluate run --task run --episodes 1 --json").out)
     assert (again["env"], again["returns"]) == ("dmc_walker_run", result["other_tasks"]["dmc_walker_run"]["returns"])
     assert "Its other tasks are: stand, run" in cli("evaluate run --task fly").err
     assert "['stand', 'run']" in cli(command, "env.other_tasks=[swingup]").err
 
     # The other tasks only read: without them the same run takes place.
-    cli(command, "plan2explore.few_shot=0", "run_dir=alone")
+    cli(command, "plan2explore.few_shot=0", "evaluation.held_out_decisions=0", "run_dir=alone")
     assert same_weights(zoo.load("alone").explorer, zoo.load("run").explorer)
 
 

@@ -21,7 +21,8 @@ from zoo.recipes import resolve
 from zoo.runs import pretrained
 from zoo.train import compose
 
-DEBUG = "train recipe=debug video_decisions=0 evaluation.episodes=1 evaluation.curve_episodes=0"
+DEBUG = "train recipe=debug video_decisions=0"
+DEBUG += " evaluation.episodes=1 evaluation.curve_episodes=0 evaluation.held_out_batches=1"
 TOY = f"{DEBUG} env=gym steps=60"
 RAINBOW = Path(__file__).parent / "formats/1/rainbow"
 

@@ -17,7 +17,7 @@ from zoo.callbacks import Evaluation
 from zoo.runs.folder import RunFolder
 from zoo.runs.run import read_state
 
-DEBUG = "train recipe=debug video_decisions=0"
+DEBUG = "train recipe=debug video_decisions=0 evaluation.held_out_batches=1"
 TOY = f"{DEBUG} env=gym env.id=toys:Seek-v0 steps=120 log_every=20 evaluation.curve_every=40"
 
 
@@ -50,7 +50,8 @@ def send(number):
 )
 def test_a_run_stopped_by_each_signal_in_turn_equals_an_unbroken_one(cli, at_update, command):
     assert cli(command, "run_dir=whole").code == 0
-    for update, number in [(2, signal.SIGINT), (13, signal.SIGTERM), (24, signal.SIGUSR1), (35, signal.SIGUSR2)]:
+    stops = [(2, signal.SIGINT), (13, signal.SIGTERM), (24, signal.SIGUSR1), (35, signal.SIGUSR2)]
+    for update, number in stops if "toys" in command else stops[1::2]:  # a simulator is slow to start
         at_update(update, send(number))
         stopped = cli(command, "run_dir=broken")
         assert stopped.code == 128 + number

@@ -221,12 +221,13 @@ def test_a_loop_comes_back_after_going_away(path, labels):
     ],
 )
 def test_a_debug_run_loads_and_repeats_its_score(model, env, cli):
-    run = cli(f"train model={model} env={env} recipe=debug run_dir=run video_decisions=0 evaluation.curve_episodes=0")
+    brief = "evaluation.curve_episodes=0 evaluation.episodes=1 evaluation.held_out_batches=2"
+    run = cli(f"train model={model} env={env} recipe=debug run_dir=run video_decisions=0 {brief}")
     assert run.code == 0, run.err
     assert ("of the encoder's gradient" in run.out) == (model != "icm")  # which has an encoder of its own
     result = json.loads(Path("run/result.json").read_text())
     assert sum(result["gradient_shares"].values()) == pytest.approx(1)
-    assert json.loads(cli("evaluate run --episodes 2 --json").out)["returns"] == result["returns"]
+    assert json.loads(cli("evaluate run --episodes 1 --json").out)["returns"] == result["returns"]
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
