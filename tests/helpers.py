@@ -1,20 +1,35 @@
 """Small agents, trained under a plain Lightning Trainer as a user's would be."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+import pytest
 import torch
 from pytorch_lightning import Trainer
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import zoo
 from zoo.data import ReplayDataModule
+from zoo.data.collector import Collector
+from zoo.data.replay import Replay
+from zoo.data.samplers import make_sampler
 from zoo.methods import Dreamer, Plan2Explore, SimPLe, WorldModels
 from zoo.recipes import resolve
 from zoo.settings import merge
 from zoo.train import compose
 
+NEEDS_BOX2D = pytest.mark.skipif(not find_spec("Box2D"), reason="needs the extra `car`")
 DOCS = Path(__file__).parent.parent / "docs"
 TOYS = {"rainbow": "toys:Seek-v0", "sac": "toys:SeekContinuous-v0"}
+ON_WORLD_MODELS = (
+    "reconstruction",
+    "contrastive_state",
+    "contrastive_dynamics",
+    "contrastive_reward",
+    "verified_dynamics",
+)
 SMALL = {
     "encoder": {"convs": [[8, 4, 4], [8, 3, 1]]},
     "augmentation": {"pixels": 1},
@@ -28,6 +43,14 @@ SMALL = {
 
 def toy_data(env_id, steps, seed=0, **options):
     return ReplayDataModule({"name": "gym", "id": env_id, "frames": 1}, steps, seed, **options)
+
+
+def random_play(agent, env):
+    replay = Replay(agent.spaces, 300)
+    Collector([zoo.make_env({"name": "gym", "id": env, "frames": 1})], replay, None, 0, "test").collect_until(
+        200, "random"
+    )
+    return {k: make_sampler(replay, r).sample(np.random.default_rng(0)) for k, r in agent.held_out_requests().items()}
 
 
 def small(method, data, settings=None, **arguments):

@@ -144,7 +144,8 @@ def test_evaluate_films_and_refuses_bad_options(cli):
     assert "no agent at" in cli("evaluate nowhere").err
 
 
-def test_published_scores_stand_only_beside_their_own_budget():
-    assert published_scores("curl", "dmc_cheetah_run", 100_000)[0]["score"] == 299
-    assert round(published_scores("curl", "atari_kung_fu_master", 100_000)[0]["score"]) == 8156
-    assert not published_scores("curl", "dmc_cheetah_run", 50_000)
+def test_published_scores_stand_only_beside_their_own_budget_and_task():
+    assert published_scores("curl", "dmc_cheetah_run", 100_000, {})[0]["score"] == 299
+    assert round(published_scores("curl", "atari_kung_fu_master", 100_000, {})[0]["score"]) == 8156
+    assert not published_scores("curl", "dmc_cheetah_run", 50_000, {})
+    assert not published_scores("curl", "dmc_cheetah_run", 100_000, {"env.distractors": True})

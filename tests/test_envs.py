@@ -8,7 +8,7 @@ from contextlib import closing
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import toy_data
+from helpers import NEEDS_BOX2D, toy_data
 
 import zoo
 from zoo.data import Atari100kDataModule, DMControlDataModule
@@ -141,6 +141,24 @@ def test_take_covers_scalar_action_is_its_three_moves():
     assert [after([value], scalar_action=True) for value in (-0.4, 0.3, 0.4)] == moves
 
 
+def test_distractors_move_behind_the_task_and_change_nothing_else():
+    spec = {"name": "dmc_cheetah", "frames": 1}
+    plain, distracted, again, other = (
+        roll(spec | {"distractors": distractors}, seed, 8)
+        for distractors, seed in ((False, 1), (True, 1), (True, 1), (True, 2))
+    )
+    assert [step[1] for step in plain] == [step[1] for step in distracted]
+    assert np.array_equal(pixels(distracted), pixels(again))
+    plain, distracted, other = (pixels(steps)[:, 0].astype(int) for steps in (plain, distracted, other))
+    sky = np.s_[:, :12]
+    assert abs(np.diff(distracted[sky], axis=0)).mean() > 2 + abs(np.diff(plain[sky], axis=0)).mean()
+    assert abs(distracted[sky] - other[sky]).mean() > 10
+    body = distracted.max(-1) > 128
+    assert body.any((1, 2)).all()
+    assert np.median(abs(distracted - plain)[body]) < 3
+
+
+@NEEDS_BOX2D
 def test_car_racing_pays_as_gymnasiums_does():
     theirs, ours = gym.make("CarRacing-v3"), zoo.make_env("car_racing")
     theirs.reset(seed=3), ours.reset(seed=3)
@@ -215,7 +233,14 @@ def test_atari_skips_four_frames_and_has_a_minimal_action_set_and_no_sticky_acti
 
 
 @pytest.mark.parametrize(
-    "name", ["atari_ms_pacman", "atari_kung_fu_master", "dmc_reacher", "doom_take_cover", "car_racing"]
+    "name",
+    [
+        "atari_ms_pacman",
+        "atari_kung_fu_master",
+        "dmc_reacher",
+        "doom_take_cover",
+        pytest.param("car_racing", marks=NEEDS_BOX2D),
+    ],
 )
 def test_a_seed_and_the_actions_fix_an_episode_whatever_came_before(name):
     def episode(env, seed):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 import torch
-from helpers import SMALL, SMALL_A2C, Recorder, corridor, experiment
+from helpers import ON_WORLD_MODELS, SMALL, SMALL_A2C, Recorder, corridor, experiment
 
 from zoo.methods import CURL, ModelFree
 from zoo.nn.rssm import GRU
@@ -42,7 +42,8 @@ def replayable_kinds(agent, data):
         ("curl", "SeekContinuous", {"learn", "decide"}),
         ("curl", "Seek", {"learn", "decide"}),
         ("loss_is_reward", "Corridor", {"pretrain", "learn", "decide"}),
-        ("dreamer", "Seek", {"learn", "decide"}),
+        ("contrastive_dreamer", "Seek", {"learn", "decide"}),
+        ("verified_dreamer", "Seek", {"learn", "decide"}),
         ("plan2explore", "SeekContinuous", {"explore", "few-shot", "decide"}),
         ("world_models", "Seek", {"vision", "memory"}),
         ("simple", "Seek", {"model", "policy", "collect", "decide"}),
@@ -58,7 +59,7 @@ def test_calls_of_one_kind_are_one_sequence_of_operations_with_no_host_read(mode
 
 def test_so_are_those_of_every_objective():
     data = corridor(260)
-    objectives = {name: {} for name in sorted(OBJECTIVES.keys() - {"reconstruction", "value_replay"})}
+    objectives = {name: {} for name in sorted(OBJECTIVES.keys() - {*ON_WORLD_MODELS, "value_replay"})}
     objectives |= {"vae": {"as_reward": "progress"}, "feature_control": {"refresh_every": 2}}
     assert len(replayable_kinds(ModelFree(data.spaces, "a2c", SMALL_A2C, objectives), data)) == 2 + 2
 

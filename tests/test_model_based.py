@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MODEL_BASED, batches_by_phase, experiment, same_weights, small_model_based, toy_data
+from helpers import MODEL_BASED, NEEDS_BOX2D, batches_by_phase, experiment, same_weights, small_model_based, toy_data
 from PIL import Image
 
 import zoo
@@ -39,7 +39,11 @@ def count(module):
 
 
 @pytest.mark.parametrize(
-    ("env", "counts"), [("car_racing", (4_348_547, 422_368, 867)), ("doom_take_cover", (4_446_915, 1_678_785, 1_088))]
+    ("env", "counts"),
+    [
+        pytest.param("car_racing", (4_348_547, 422_368, 867), marks=NEEDS_BOX2D),
+        ("doom_take_cover", (4_446_915, 1_678_785, 1_088)),
+    ],
 )
 def test_world_models_has_the_papers_parameter_counts(env, counts):
     agent = experiment("world_models", env, "paper").build_method()
@@ -253,7 +257,7 @@ def test_another_objective_trains_beside_the_methods_own(cli, model):
     ("settings", "message"),
     [
         ("model=simple objectives=[contrastive]", "simple takes no objectives"),
-        ("model=curl objectives=[reconstruction]", "decodes a world model's state"),
+        ("model=curl objectives=[reconstruction]", "trains a world model's state"),
         ("model=dreamer reconstruction.separate_encoder_lr=1", "cannot take a separate_encoder_lr"),
         ("model=dreamer model.backbone=sac", "takes no backbone"),
         ("model=plan2explore dreamer.lr=1", "this run has no dreamer"),

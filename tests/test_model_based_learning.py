@@ -2,13 +2,10 @@
 
 import numpy as np
 import pytest
-from helpers import MODEL_BASED, SMALL_PPO, fit, small_model_based, toy_data
+from helpers import MODEL_BASED, SMALL_PPO, fit, random_play, small_model_based, toy_data
 
 import zoo
 from zoo.callbacks import Evaluation
-from zoo.data.collector import Collector
-from zoo.data.replay import Replay
-from zoo.data.samplers import make_sampler
 from zoo.methods import Dreamer, ModelFree, WorldModels
 
 ENVS = ["toys:Slide-v0", "toys:SlideContinuous-v0"]
@@ -19,14 +16,6 @@ def learn(method, env, settings=None, steps=600):
     agent = small_model_based(method, data, settings)
     fit(agent, data, evaluation)
     return agent, evaluation
-
-
-def random_play(agent, env):
-    replay = Replay(agent.spaces, 300)
-    Collector([zoo.make_env({"name": "gym", "id": env, "frames": 1})], replay, None, 0, "test").collect_until(
-        200, "random"
-    )
-    return {k: make_sampler(replay, r).sample(np.random.default_rng(0)) for k, r in agent.held_out_requests().items()}
 
 
 @pytest.mark.parametrize("env", ENVS)

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import DREAMER, SMALL, SMALL_A2C, SMALL_PPO, corridor, first_batches, fit, same_weights
+from helpers import DREAMER, ON_WORLD_MODELS, SMALL, SMALL_A2C, SMALL_PPO, corridor, first_batches, fit, same_weights
 
 import zoo
 from zoo.analyses.probing import fit_and_test
@@ -27,13 +27,14 @@ HOSTS = {
 }
 MODEL_FREE = ("sac", "rainbow", "ppo", "a2c", "a2c+lstm")
 REFUSED = {
-    "reconstruction": dict.fromkeys(MODEL_FREE, "decodes a world model's state"),
+    **{name: dict.fromkeys(MODEL_FREE, "trains a world model's state") for name in ON_WORLD_MODELS},
     "cpc": dict.fromkeys(MODEL_FREE[:-1], "reads a recurrent state"),
     "loop_closure": dict.fromkeys(MODEL_FREE[:-1], "reads a recurrent state"),
     "value_replay": dict.fromkeys(("sac", "rainbow", "dreamer", "plan2explore"), "learns from replay already"),
     "reward_prediction": {"plan2explore": "must not see it"},
 }
-NO_REWARD = {"reconstruction": "posterior", "curiosity": "its own encoder", "value_replay": "no `errors`"}
+REFUSED["contrastive_reward"]["plan2explore"] = "must not see it"
+NO_REWARD = {"curiosity": "its own encoder", "value_replay": "no `errors`"}
 
 
 def build(host, objectives, data):
@@ -113,12 +114,12 @@ def test_value_replay_is_refused_beside_a_bonus():
 def test_the_objectives_trace_without_a_graph_break(monkeypatch):
     real = torch.compile
     monkeypatch.setattr(torch, "compile", lambda function, **options: real(function, backend="eager", **options))
-    objectives = {name: {} for name in OBJECTIVES if name not in ("reconstruction", "contrastive", "value_replay")}
+    objectives = {name: {} for name in OBJECTIVES if name not in (*ON_WORLD_MODELS, "contrastive", "value_replay")}
     torch.testing.assert_close(updated("a2c+lstm", objectives, True)[1], updated("a2c+lstm", objectives)[1])
 
 
 def test_an_agent_with_every_objective_loads_whole(tmp_path):
-    names = OBJECTIVES.keys() - {"reconstruction", "value_replay"}
+    names = OBJECTIVES.keys() - {*ON_WORLD_MODELS, "value_replay"}
     agent, _ = updated("a2c+lstm", {name: {} for name in names} | {"contrastive": {"as_reward": "progress"}})
     save(agent, data_for("a2c+lstm").env_spec, tmp_path / "agent.safetensors")
     loaded = zoo.load(tmp_path / "agent.safetensors").state_dict()

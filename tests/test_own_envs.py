@@ -15,6 +15,7 @@ from zoo.train import compose
 
 MODELS = sorted(path.stem for path in (BUNDLED / "configs/model").iterdir())
 MODELS = [model for model in MODELS if model not in ("navigation", "sac", "rainbow")]  # each needs a special env
+MODELS.remove("dreamer")  # its hybrids run all of it
 TRAIN = "train recipe=debug env=gym env.id=Any-v0 steps=200"
 TRAIN += " evaluation.episodes=1 evaluation.held_out_batches=1 video_decisions=2 run_dir=run"
 TWO, UNIT = Discrete(2), Box(-1, 1, (1,))

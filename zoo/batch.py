@@ -83,13 +83,13 @@ class Batch(NamedTuple):
         """(T - 1, B) bool: the row leads to the next. An episode's last does not."""
         return ~self.last[:-1]
 
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+    def map(self, change: Callable[[Tensor], Tensor]) -> Batch:
         def changed(value: Any) -> Any:
             return {name: change(x) for name, x in value.items()} if isinstance(value, dict) else change(value)
 
         return Batch(*map(changed, self))
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         return self.map(lambda x: x.to(device, non_blocking=device.type == "cuda"))
 
 

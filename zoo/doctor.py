@@ -31,7 +31,7 @@ class Finding(NamedTuple):
 def examine() -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[], str], str]] = [
         ("device", _device, f"{_REINSTALL} torch"),
-        ("OpenGL", _opengl, f"{_REINSTALL} dm-control mujoco"),
+        ("OpenGL", _opengl, f"{_REINSTALL} --no-deps dm-control mujoco mujoco-core"),
         ("Atari ROMs", _roms, f"{_REINSTALL} ale-py"),
         ("video", _video, f"{_REINSTALL} imageio-ffmpeg"),
         ("compiler", _compiler, ""),

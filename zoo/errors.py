@@ -75,7 +75,8 @@ def recorded(path: Path) -> Iterator[None]:
 
 
 def needs_extra(what: str, extra: str) -> ZooError:
-    return ZooError(f'{what} needs an extra. In the clone, run: pip install -e ".[{extra}]"')
+    tools = "Install swig and a C++ compiler. " * (extra == "car")  # Box2D has no build for this Python
+    return ZooError(f'{what} needs an extra. {tools}In the clone, run: pip install -e ".[{extra}]"')
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:

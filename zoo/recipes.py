@@ -98,9 +98,8 @@ def _resolve(config: dict[str, Any], fitted: dict[str, Any] | None = None) -> tu
         spaces = probe.spaces
     method = METHODS[top.model.method]
     backbone, core = method.core(_Model.parse(early["model"], "model").backbone, spaces)
-    presets = _presets(
-        recipe, facts | {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
-    )
+    facts |= {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
+    presets = merge(method.objective_defaults, _presets(recipe, facts))
     values = merge(presets, config)
 
     if method.own_objectives is None and top.objectives:

@@ -29,7 +29,7 @@ class Spaces(Settings):
     def frame_shapes(self) -> dict[str, tuple[int, ...]]:
         return {**self.images, **{name: (size,) for name, size in self.vectors.items()}}
 
-    def with_memory(self, size: int) -> "Spaces":
+    def with_memory(self, size: int) -> Spaces:
         """What the replay stores for a policy whose state has that size."""
         return self.model_copy(update={"extras": self.extras | {MEMORY: (size,)}}) if size else self
 

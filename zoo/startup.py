@@ -1,5 +1,6 @@
 """The slow imports of a command."""
 
+import atexit
 import gc
 import importlib
 from functools import cache
@@ -14,3 +15,4 @@ def preload() -> None:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or Triton reports each of its frozen types as a leak

@@ -63,7 +63,7 @@ def as_text(table: Table) -> str:
         return space + text if right else text + space
 
     lines.insert(1, ["-" * width for width in widths])
-    body = ["  ".join(map(padded, line, widths, numeric)).rstrip() for line in lines]
+    body = ["  ".join(map(padded, line, widths, numeric, strict=True)).rstrip() for line in lines]
     return "\n".join([printable(table.title), "", *body, *map(printable, table.notes)]) + "\n"
 
 

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import sys
+from argparse import ArgumentParser
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -140,6 +141,8 @@ def _instantiate_logger(config: Any) -> Any:
 def main(arguments: list[str]) -> None:
     with explained():
         sys.argv[1:] = prepare(arguments)
+    # Hydra 1.3 gives a flag a help text that is no string, which this check refuses.
+    ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     hydra.main(config_path=str(CONFIGS), config_name="train", version_base="1.3")(train)()
 
 

@@ -30,7 +30,7 @@ presets:
     env: {size: 32}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
-  - when: {method: &model_based [Dreamer, Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}
+  - when: {method: &model_based ["*Dreamer", Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}
     env: {size: 32}
   - when: {method: *model_based, env: dmc_*}
     env: {supersample: 2, action_repeat: 4}
@@ -63,7 +63,7 @@ presets:
     world_models: {memory: {clip_rewards: true, units: 192}}
     simple: {model: {reward_bins: 3, reward_limit: 1}, ppo: {clip_rewards: true}}
   # In one step a sprite moves by a fraction of such a pixel, and a small model never learns what its actions do.
-  - when: {method: [Dreamer, Plan2Explore, SimPLe], env: atari_*}
+  - when: {method: ["*Dreamer", Plan2Explore, SimPLe], env: atari_*}
     env: {action_repeat: 4}
   - when: {actions: continuous}
     simple: {ppo: {entropy: 0.02}}
@@ -72,7 +72,7 @@ presets:
       exploration: {start: 0.3, end: 0.3}
     plan2explore: *continuous
   # A latent model reads single frames, and remembers the rest.
-  - when: {method: [Dreamer, Plan2Explore, WorldModels]}
+  - when: {method: ["*Dreamer", Plan2Explore, WorldModels]}
     env: {frames: 1}
   - when: {env: doom_take_cover}
     world_models:

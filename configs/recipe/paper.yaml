@@ -211,7 +211,7 @@ presets:
     cpc: {horizons: 30, context_every: 10, weight: 0.1, lr: 4.8e-4}
 
   # Dreamer: arXiv:1912.01603, as in danijar/dreamer.
-  - when: {method: [Dreamer, Plan2Explore]}
+  - when: {method: ["*Dreamer", Plan2Explore]}
     dreamer: &dreamer
       encoder: &encoder {patch: 1, standardise: false, convs: [[32, 4, 2], [64, 4, 2], [128, 4, 2], [256, 4, 2]]}
       rssm: {recurrent: 200, hidden: 200, latents: 30, classes: 0}
@@ -264,13 +264,13 @@ presets:
       ensemble: {members: 5, hidden: [1024, 1024], target: embedding, measure: variance, scale: 1e4, passes_gradient: false}
   - when: {method: Plan2Explore}
     reconstruction: {adam_eps: 1e-4}
-  - when: {method: [Dreamer, Plan2Explore, WorldModels]}
+  - when: {method: ["*Dreamer", Plan2Explore, WorldModels]}
     env: {frames: 1}
-  - when: {method: [Dreamer, Plan2Explore, WorldModels, SimPLe], env: dmc_*}
+  - when: {method: ["*Dreamer", Plan2Explore, WorldModels, SimPLe], env: dmc_*}
     env: {size: 64}
-  - when: {method: [Dreamer, Plan2Explore, WorldModels], env: atari_*}
+  - when: {method: ["*Dreamer", Plan2Explore, WorldModels], env: atari_*}
     env: {size: 64, grey: false}
-  - when: {method: [Dreamer, Plan2Explore], env: dmc_*}
+  - when: {method: ["*Dreamer", Plan2Explore], env: dmc_*}
     env: {action_repeat: 2}
     dreamer: &endless {continuation_head: null}
     plan2explore: *endless

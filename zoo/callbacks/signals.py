@@ -16,7 +16,7 @@ class Signals:
         self.deferring = False
 
     @contextmanager
-    def handled(self) -> Iterator["Signals"]:
+    def handled(self) -> Iterator[Signals]:
         previous = {number: signal.getsignal(number) for number in STOP_SIGNALS}
         self.install()
         try:

@@ -58,7 +58,7 @@ def add_commands(commands: Any) -> None:
     add.set_defaults(command=_add)
 
 
-def _load(arguments: argparse.Namespace, task: str | None = None) -> "Method":
+def _load(arguments: argparse.Namespace, task: str | None = None) -> Method:
     preload()
     from zoo.runs.weights import load
 
@@ -71,7 +71,7 @@ def _load(arguments: argparse.Namespace, task: str | None = None) -> "Method":
     return agent
 
 
-def _load_model_free(arguments: argparse.Namespace) -> "ModelFree":
+def _load_model_free(arguments: argparse.Namespace) -> ModelFree:
     agent = _load(arguments)
     from zoo.methods import ModelFree
 

@@ -97,7 +97,7 @@ class ReplayDataModule(LightningDataModule):
         while self._envs:
             self._envs.pop().close()
 
-    def train_dataloader(self) -> "_Loader":
+    def train_dataloader(self) -> _Loader:
         return _Loader(self)
 
     def ticks_left(self) -> int:

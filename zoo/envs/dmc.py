@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
 from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range, resized
+from zoo.envs.distractors import Distractors
 from zoo.envs.gl import choose_backend
 from zoo.errors import MachineError
 from zoo.names import DMC_SIBLINGS, DMC_TASKS
@@ -18,6 +19,7 @@ EPISODE_STEPS = 1000
 _REPEATS = {"cartpole": 8, "finger": 2, "walker": 2}  # PlaNet's and CURL's; 4 elsewhere
 _CAMERAS = {"quadruped": 2}  # 0 elsewhere
 _LARGEST = 480  # the height of the suite's frame buffer
+_HIDDEN = 5  # a group of shapes that the camera leaves out
 _DEPTH_LIMIT = 20.0  # metres; the sky is at the far plane
 
 
@@ -28,6 +30,7 @@ class DMControlSpec(EnvSpec):
     action_repeat: int | None = Field(None, ge=1, le=EPISODE_STEPS)  # None: the benchmark's own for the task
     supersample: int = Field(1, ge=1, le=4)  # draw so many times larger and average, so that thin limbs stay whole
     small_shadows: bool = True  # several times faster in software, and about one grey level different
+    distractors: bool = False  # a moving background in place of the sky and the floor
     extras: tuple[Literal["depth"], ...] = ()
     other_tasks: tuple[str, ...] = ()  # of the same domain, whose rewards are recorded too
 
@@ -35,8 +38,8 @@ class DMControlSpec(EnvSpec):
     def _check(self) -> Self:
         if self.size * self.supersample > _LARGEST:
             raise ValueError(f"size times supersample must be {_LARGEST} at most")
-        if self.observation == "state" and self.extras:
-            raise ValueError("extras are drawn by the camera, so they need observation=pixels")
+        if self.observation == "state" and (self.extras or self.distractors):
+            raise ValueError("extras and distractors are drawn by the camera, so they need observation=pixels")
         domain, task = DMC_TASKS[self.name]
         family = DMC_SIBLINGS.get(domain, ())
         siblings = [other for other in family if other != task] if task in family else []
@@ -107,6 +110,13 @@ class _DMControl(Simulator):
         self._camera = None
         if spec.observation == "pixels":
             self._camera = mujoco.Camera(self._env.physics, drawn, drawn, spec.camera)
+        self._spec = spec
+        self._distractors: Distractors | None = None
+        if self._camera and spec.distractors:  # leave black all that is not the task's own
+            model = self._env.physics.model
+            model.geom_group[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE.value] = _HIDDEN
+            for flag in (mujoco.mjtRndFlag.mjRND_SKYBOX, mujoco.mjtRndFlag.mjRND_HAZE):
+                self._camera.scene.flags[flag] = False
         state = sum(math.prod(part.shape) for part in self._env.observation_spec().values())
         bounds = self._env.action_spec()
         self._low, self._high = bounds.minimum, bounds.maximum
@@ -121,6 +131,8 @@ class _DMControl(Simulator):
 
     def reset(self, seed: int) -> Outcome:
         self._env.task.random.seed(seed)
+        if self._spec.distractors:
+            self._distractors = Distractors(self._size * self._spec.supersample, self._repeat, seed)
         return Outcome(self._frame(self._env.reset().observation, dict.fromkeys(self._judges, 0.0)))
 
     def step(self, action: np.ndarray) -> Outcome:
@@ -143,7 +155,10 @@ class _DMControl(Simulator):
         frame = {name: np.array(x, np.float32) for name, x in rewards.items()}
         if self._camera is None:
             return frame | {"state": np.concatenate([np.ravel(x) for x in state.values()], dtype=np.float32)}
-        frame["image"] = resized(self._camera.render(), self._size, self._size)
+        image = self._camera.render()
+        frame["image"] = resized(
+            self._distractors.behind(image) if self._distractors else image, self._size, self._size
+        )
         if "depth" in self.spaces.extras:
             depth = np.minimum(self._camera.render(depth=True), _DEPTH_LIMIT, dtype=np.float32)
             frame["depth"] = resized(depth[..., None], self._size, self._size)[..., 0]

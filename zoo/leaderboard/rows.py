@@ -16,6 +16,7 @@ def score_rows(entries: list[Entry]) -> list[Row]:
     for entry in entries:
         for task, runs in entry.runs.items():
             first, scores = runs[0], [run.score for run in runs]
+            published = published_scores(first.model, task, first.steps, first.conditions)
             rows.append(
                 {
                     "model": first.model,
@@ -34,7 +35,7 @@ def score_rows(entries: list[Entry]) -> list[Row]:
                     "train_seconds": None if first.seconds is None else fmean(run.seconds or 0 for run in runs),
                     "hardware": sorted({run.machine for run in runs} - {""}),
                     "code": sorted({run.code for run in runs} - {""}),
-                    "published": published_scores(first.model, task, first.steps) if first.recipe else [],
+                    "published": published if first.recipe else [],
                 }
             )
     return sorted(rows, key=lambda row: (row["env"], row["steps"], -row["mean"]))

@@ -4,6 +4,7 @@ from zoo.methods.base import Method
 from zoo.methods.cpc import CPC
 from zoo.methods.curl import CURL
 from zoo.methods.dreamer import Dreamer
+from zoo.methods.hybrids import ContrastiveDreamer, VerifiedDreamer
 from zoo.methods.icm import ICM
 from zoo.methods.loss_is_reward import LossIsReward
 from zoo.methods.model_free import ModelFree
@@ -14,14 +15,15 @@ from zoo.methods.unreal import UNREAL
 from zoo.methods.world_models import WorldModels
 
 __all__ = [
-    "CPC", "CURL", "ICM", "METHODS", "UNREAL", "Dreamer", "LossIsReward", "Method", "ModelFree", "Navigation",
-    "Plan2Explore", "SimPLe", "WorldModels",
+    "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "LossIsReward", "Method", "ModelFree",
+    "Navigation", "Plan2Explore", "SimPLe", "VerifiedDreamer", "WorldModels",
 ]  # fmt: skip
 
 # The only classes that a config or a weights file can name.
 METHODS: dict[str, type[Method]] = {
     method.__name__: method
     for method in (
+        ContrastiveDreamer,
         CPC,
         CURL,
         Dreamer,
@@ -32,6 +34,7 @@ METHODS: dict[str, type[Method]] = {
         Plan2Explore,
         SimPLe,
         UNREAL,
+        VerifiedDreamer,
         WorldModels,
     )
 }

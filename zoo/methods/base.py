@@ -61,6 +61,7 @@ def warm_up_then_learn(
 
 class Method(LightningModule, ABC):
     own_objectives: ClassVar[tuple[str, ...] | None] = ()  # None where no objective has a meaning
+    objective_defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # where they differ from the objectives' own
     section: ClassVar[tuple[str, type[Settings]] | None] = None  # settings beside its learner's: their name and class
     env_spec: Any = None  # what `zoo.make_env` takes; set on a loaded agent
 
@@ -259,7 +260,7 @@ class Method(LightningModule, ABC):
         checkpoint.pop("loops", None)
         checkpoint["epoch"] = 0
 
-    def player(self, seed: int) -> "Player":
+    def player(self, seed: int) -> Player:
         return Player(self, seed)
 
     def reset(self) -> None:

@@ -8,7 +8,7 @@ docs/dreamer.md says which each recipe takes.
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 import torch.nn.functional as F
@@ -32,6 +32,7 @@ from zoo.nn.optim import adam, clip, descend, frozen
 from zoo.nn.rssm import RSSM, Filtered, RSSMSettings
 from zoo.objectives import Encoded, Host
 from zoo.objectives.reconstruction import Reconstruction
+from zoo.seeding import derive
 from zoo.settings import Settings, Share
 from zoo.spaces import Spaces
 
@@ -106,7 +107,8 @@ class Task(nn.Module):
 
 
 class Dreamer(ModelBased):
-    name, Settings, own_objectives = "dreamer", DreamerSettings, ("reconstruction",)
+    name, Settings = "dreamer", DreamerSettings
+    own_objectives: ClassVar[tuple[str, ...]] = ("reconstruction",)
     settings: DreamerSettings
     sees_reward = True  # in its world model
 
@@ -128,7 +130,8 @@ class Dreamer(ModelBased):
         self._world = list(self.parameters())
         with self.initialising("task"):
             self.task = Task(self.spaces, self.rssm.features, s)
-        host = Host(self.spaces, self.encoder, None, Augmentation(), False, self.rssm.features, None, self.sees_reward)
+        lent: dict[str, Any] = {"state_size": self.rssm.features, "shows_reward": self.sees_reward, "world": self.rssm}
+        host = Host(self.spaces, self.encoder, None, Augmentation(), False, **lent)
         self.objectives = Plugins(self, host, self.own_objectives, objectives)
         self.hparams["objectives"] = self.objectives.plain
 
@@ -241,6 +244,27 @@ class Dreamer(ModelBased):
 
     def features(self, obs: Tensors) -> Tensor:
         return self.encoder(obs)
+
+    def held_out_requests(self) -> dict[str, Request]:
+        requests, heads = super().held_out_requests(), self._heads()
+        if not heads.parts:
+            return requests
+        sequences = Request(self.settings.batch_size, self.settings.length, "sequence")
+        return requests | {SEQUENCES: heads.widened(sequences)} | heads.test_requests()
+
+    @torch.no_grad()
+    def held_out_metrics(self, batches: dict[str, Batch], index: int) -> Tensors:
+        metrics, heads = super().held_out_metrics(batches, index), self._heads()
+        if not heads.parts:
+            return metrics
+        batch, generator = batches[SEQUENCES], Generator(self.device).manual_seed(derive(self.seed, "test", index))
+        embedding, (states, _) = self._filter(batch.obs, self.as_vector(batch.action), batch.first, generator)
+        encoded = Encoded(batch.observation(0), embedding[0], states, embedding)
+        return metrics | heads.held_out(batch, batches, encoded, generator)
+
+    def _heads(self) -> Plugins:
+        """All the objectives but the decoder, whose test is the open loop."""
+        return self.objectives.only(self.objectives.parts.keys() - {"reconstruction"})
 
     def predict(self, obs: Tensors, action: Tensor, generator: Generator | None) -> Prediction:
         states = self.predict_states(obs, action, generator)

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Generator
 from torch.utils._pytree import tree_leaves, tree_map
 
-In = TypeVar("In")  # tensors, in any nest of tuples and dicts
-Out = TypeVar("Out")
 _PLAIN_CALLS = 2  # of each kind, in which kernels are compiled and optimisers make their state
 
 
@@ -21,8 +19,10 @@ class Graphs:
         self._seen: Counter[Hashable] = Counter()
         self._graphs: dict[Hashable, _Graph] = {}
 
-    def run(self, kind: Hashable, function: Callable[[In], Out], inputs: In, generators: Iterable[Generator]) -> Out:
-        """`function(inputs)`, which draws from `generators` and torch's global one."""
+    def run[In, Out](
+        self, kind: Hashable, function: Callable[[In], Out], inputs: In, generators: Iterable[Generator]
+    ) -> Out:
+        """`function(inputs)`, of tensors in tuples and dicts. It draws from `generators` and torch's global one."""
         leaves = tree_leaves(inputs)
         kind = (kind, *(x.shape for x in leaves))
         self._seen[kind] += 1

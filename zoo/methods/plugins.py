@@ -30,8 +30,9 @@ class Plugins(nn.ModuleDict):
         payers: dict[str, LossAsReward] = {}
         for name, values in wanted.items():
             plugin, short = objective_class(name), short_name(name)
+            settings = plugin.Settings.parse({**method.objective_defaults.get(name, {}), **values}, short)
             with method.initialising(short):
-                parts[short] = part = plugin(host, plugin.Settings.parse(values, short))
+                parts[short] = part = plugin(host, settings)
             if part.settings.as_reward != "none":
                 payers[short] = LossAsReward(short, part)
         super().__init__(parts | {name + AS_REWARD: payer for name, payer in payers.items()})

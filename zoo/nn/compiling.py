@@ -2,15 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def compilable(method: Function) -> Function:
+def compilable[Function: Callable[..., Any]](method: Function) -> Function:
     """Mark a method with fixed shapes, no random draws, no host reads and no branch on a tensor's value."""
     method.__dict__["compilable"] = True
     return method

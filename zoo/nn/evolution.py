@@ -53,7 +53,7 @@ class Search:
         return {"origin": self._origin, "seed": self._seed, "told": torch.tensor(self._told, dtype=torch.float64)}
 
     @classmethod
-    def restored(cls, state: dict[str, Any], settings: SearchSettings) -> "Search":
+    def restored(cls, state: dict[str, Any], settings: SearchSettings) -> Search:
         search = cls(state["origin"], settings, state["seed"])
         for scores in state["told"].tolist():
             search.tell(scores)

@@ -49,7 +49,7 @@ class StackedLSTM(nn.Module):
         self.reads_reward, self.sizes = reads_reward, [2 * size for size in units]
         inputs = [features + size for size in (int(reads_reward), *units[:-1])]
         inputs[-1] += actions
-        self.layers = nn.ModuleList(map(Layer, inputs, units))
+        self.layers = nn.ModuleList(map(Layer, inputs, units, strict=True))
 
     def forward(
         self, state: Tensor, features: Tensor, action: Tensor, reward: Tensor, first: Tensor

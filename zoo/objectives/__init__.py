@@ -6,6 +6,9 @@ from zoo.errors import ZooError, unknown
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 from zoo.objectives.bigan import BiGAN
 from zoo.objectives.contrastive import Contrastive
+from zoo.objectives.contrastive_dynamics import ContrastiveDynamics
+from zoo.objectives.contrastive_reward import ContrastiveReward
+from zoo.objectives.contrastive_state import ContrastiveState
 from zoo.objectives.cpc import CPC
 from zoo.objectives.curiosity import Curiosity
 from zoo.objectives.depth import Depth
@@ -18,12 +21,16 @@ from zoo.objectives.reward_prediction import RewardPrediction
 from zoo.objectives.vae import VAE
 from zoo.objectives.value_replay import ValueReplay
 from zoo.objectives.verification import Verification
+from zoo.objectives.verified_dynamics import VerifiedDynamics
 
 __all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class", "short_name"]
 
 OBJECTIVES: dict[str, type[Objective]] = {
     "bigan": BiGAN,
     "contrastive": Contrastive,
+    "contrastive_dynamics": ContrastiveDynamics,
+    "contrastive_reward": ContrastiveReward,
+    "contrastive_state": ContrastiveState,
     "cpc": CPC,
     "curiosity": Curiosity,
     "depth": Depth,
@@ -36,6 +43,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "vae": VAE,
     "value_replay": ValueReplay,
     "verification": Verification,
+    "verified_dynamics": VerifiedDynamics,
 }
 
 

@@ -14,6 +14,7 @@ from zoo.nn.compiling import compilable
 from zoo.nn.encoder import Encoder
 from zoo.nn.layers import Style
 from zoo.nn.optim import adam, descend
+from zoo.nn.rssm import RSSM
 from zoo.settings import Settings
 from zoo.spaces import MEMORY, Spaces
 
@@ -53,6 +54,7 @@ class Host:
     state_size: int | None = None  # of a world model's state or an LSTM's output, where there is one
     critic: Critic | None = None
     shows_reward: bool = True
+    world: RSSM | None = None
 
     @property
     def has_lstm(self) -> bool:
@@ -62,6 +64,16 @@ class Host:
     def read_size(self) -> int:
         """Of what `read` gives."""
         return (self.has_lstm and self.state_size) or self.encoder.features
+
+    def need_world(self, name: str, settings: ObjectiveSettings) -> RSSM:
+        """For an objective that trains a world model through `encoded.states`."""
+        if self.world is None:
+            raise ZooError(f"{name} trains a world model's state, and this method has none. Use model=dreamer.")
+        if settings.separate_encoder_lr:
+            raise ZooError(f"{name} trains the whole model, so it cannot take a separate_encoder_lr.")
+        if settings.as_reward != "none":
+            raise ZooError(f"{name}.as_reward would need the posterior before the update. Use vae.as_reward.")
+        return self.world
 
     def encode(self, obs: Tensors) -> Tensor:
         return self.encoder(self.augmentation.plain_view(obs))

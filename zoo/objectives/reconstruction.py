@@ -7,7 +7,6 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Generator, Tensor
 
 from zoo.batch import Batch, Tensors
-from zoo.errors import ZooError
 from zoo.nn.autoencoder import Decoder, DecoderSettings, Embedder, squared_error
 from zoo.nn.compiling import compilable
 from zoo.nn.layers import glorot
@@ -27,13 +26,9 @@ class Reconstruction(Objective):
 
     def __init__(self, host: Host, settings: ReconstructionSettings) -> None:
         super().__init__(host, settings)
-        if host.state_size is None or not isinstance(host.encoder, Embedder):
-            raise ZooError("reconstruction decodes a world model's state, and this method has none. Use model=dreamer.")
-        if settings.separate_encoder_lr:
-            raise ZooError("reconstruction trains the whole model, so it cannot take a separate_encoder_lr.")
-        if settings.as_reward != "none":
-            raise ZooError("reconstruction.as_reward would need the posterior before the update. Use vae.as_reward.")
-        self.decoder = Decoder(host.spaces, host.encoder.units, host.state_size, settings.decoder)
+        model = host.need_world("reconstruction", settings)
+        assert isinstance(host.encoder, Embedder)
+        self.decoder = Decoder(host.spaces, host.encoder.units, model.features, settings.decoder)
         glorot(self.decoder)
         self._embedder = (host.encoder,)  # in a tuple, so that its weights are not counted as ours
 

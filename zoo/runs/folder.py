@@ -81,11 +81,11 @@ class RunFolder:
         self._lock = path / ".lock"
         self._outputs = (self.weights, self.curve, self.prediction, self.video, self.result)
 
-    def earlier(self, steps: int) -> "RunFolder":
+    def earlier(self, steps: int) -> RunFolder:
         """Where the outputs of a smaller budget go when the run is extended."""
         return RunFolder(self.path / "earlier" / str(steps))
 
-    def finished_at(self, steps: int) -> "RunFolder | None":
+    def finished_at(self, steps: int) -> RunFolder | None:
         for folder in (self, self.earlier(steps)):
             if folder.result.exists() and folder.read_result()["steps"] == steps:
                 return folder

@@ -24,7 +24,7 @@ class Machine:
     captured: bool = False  # in CUDA graphs
 
     @classmethod
-    def choose(cls, options: Options, rows: int) -> "Machine":
+    def choose(cls, options: Options, rows: int) -> Machine:
         accelerator, precision = options.trainer.accelerator, options.trainer.precision
         cuda = accelerator != "cpu" and torch.cuda.is_available()
         if accelerator in ("gpu", "cuda") and not cuda:

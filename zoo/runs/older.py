@@ -6,6 +6,7 @@ from typing import Any
 # By the end of the dotted name. Every new setting gets a line, or older folders are refused and never pooled.
 _MEANT: dict[str, Any] = {
     "env.action_repeat": 1,
+    "env.distractors": False,
     "env.extras": [],
     "env.grey": False,
     "env.height": None,

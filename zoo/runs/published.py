@@ -46,6 +46,9 @@ def publications(steps: int) -> list[Publication]:
     return [Publication(*_SOURCES[source], model, each) for (source, model), each in scores.items()]
 
 
-def published_scores(model: str, env: str, steps: int) -> list[dict[str, Any]]:
+def published_scores(model: str, env: str, steps: int, settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """`settings` has dotted keys."""
+    if settings.get("env.distractors"):  # another task than the papers'
+        return []
     found = [each for each in publications(steps) if each.model == model and env in each.scores]
     return [{"score": each.scores[env], "name": each.name, "source": each.source} for each in found]

@@ -12,6 +12,7 @@ from zoo.runs.experiment import Experiment
 from zoo.runs.folder import FORMAT, RunFolder
 from zoo.runs.history import History
 from zoo.runs.published import published_scores
+from zoo.settings import flatten
 
 _PACKAGES = ("efficient-rl-zoo", "torch", "pytorch-lightning", "numpy", "gymnasium", "ale-py", "dm-control", "mujoco")
 _CENTRED = ("explained", "correlation")  # a constant guess scores 0
@@ -45,7 +46,7 @@ def make_result(
         "curve": evaluation.curve,
         "held_out": evaluation.held_out,
         "gradient_shares": evaluation.gradient_shares,
-        "published": published_scores(experiment.model, env.name, experiment.steps),
+        "published": published_scores(experiment.model, env.name, experiment.steps, flatten(experiment.settings())),
         "extended": bool(extended_from),
         "extended_from": extended_from,
         "episodes_restarted_at": data.collector.restarts,

@@ -69,7 +69,7 @@ def _until_it_ends(job: Job, log: IO[str] | None) -> int:
         # submitit outlives SIGTERM, and waits for Slurm to say whether to requeue. Until then the run may go on.
 
 
-def _wait(run: "subprocess.Popen[str]", order: str) -> list[int]:
+def _wait(run: subprocess.Popen[str], order: str) -> list[int]:
     received = []
 
     def relay(number: int, frame: Any) -> None:

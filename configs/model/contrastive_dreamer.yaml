@@ -1,0 +1,2 @@
+name: contrastive_dreamer
+method: ContrastiveDreamer

@@ -1,0 +1,2 @@
+name: verified_dreamer
+method: VerifiedDreamer
