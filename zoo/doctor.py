@@ -17,7 +17,7 @@ _EXTRAS = {
     "car": "Box2D",
     "doom": "vizdoom",
     "onnx": "onnxruntime",
-    "ray": "hydra_plugins.hydra_ray_launcher",
+    "ray": "ray",
     "slurm": "hydra_plugins.hydra_submitit_launcher",
 }
 

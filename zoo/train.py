@@ -23,7 +23,7 @@ from zoo.startup import preload
 
 CONFIGS = BUNDLED / "configs"
 _GROUPS = ("model", "env", "recipe", "logger", "launcher", "benchmark")
-_EXTRAS = {"launcher=slurm": "hydra_submitit_launcher", "launcher=ray": "hydra_ray_launcher"}
+_EXTRAS = {"launcher=slurm": "hydra_plugins.hydra_submitit_launcher", "launcher=ray": "ray"}
 _FLAGS_WITH_A_VALUE = ("--cfg", "-c", "--package", "-p", "--config-dir", "-cd", "--config-name", "-cn", "--info", "-i")
 
 for _name in NAMES:
@@ -70,7 +70,7 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
                 raise unknown(key, value, valid)
         if key in ("launcher", "benchmark") and override.is_sweep_override():
             raise ZooError(f"{word}: a sweep has one {key}. Run the command once for each.")
-        if word in _EXTRAS and not importlib.util.find_spec(f"hydra_plugins.{_EXTRAS[word]}"):
+        if word in _EXTRAS and not importlib.util.find_spec(_EXTRAS[word]):
             raise needs_extra(word, word.partition("=")[2])
         return word.lstrip("+")
     if word.startswith(("+", "~", "hydra")) or any((folder / key).is_dir() for folder in folders):

@@ -1,7 +1,6 @@
 """One sweep: find what is missing, hand it to Hydra's launcher, and say how it went."""
 
 import json
-import logging
 import os
 import signal
 from collections.abc import Iterator
@@ -18,6 +17,7 @@ from zoo.errors import Interrupted, MachineError, ZooError, explained, reason
 from zoo.memory import free_memory
 from zoo.runs.options import MOST_THREADS, Options
 from zoo.startup import preload
+from zoo.sweeps.on_ray import run_on_ray
 from zoo.sweeps.status import status_of, summary
 from zoo.sweeps.supervisor import stop_all
 from zoo.sweeps.tickets import Job
@@ -53,7 +53,7 @@ def sweep(grid: list[list[str]], config: DictConfig, context: HydraContext, task
             shared = _share_the_cores(config, options.threads, len(missing))
             config.hydra.sweep.dir = str(first.ticket.path.parent)
             shared.append(f"hydra.sweep.dir={json.dumps(config.hydra.sweep.dir, ensure_ascii=False)}")
-            _launch([each + shared for _, each in missing], config, context, task)
+            _launch([(job, each + shared) for job, each in missing], config, context, task)
         found = [status_of(job.ticket) for job, _ in jobs.values()]
         place = os.path.relpath(first.root) if first.root.is_relative_to(launch) else first.root
         if any(status["state"] not in ("done", "running") for status in found):
@@ -94,13 +94,15 @@ def _share_the_cores(config: DictConfig, threads: int | None, jobs: int) -> list
     return [] if threads else [f"++threads={each}"]
 
 
-def _launch(grid: list[list[str]], config: DictConfig, context: HydraContext, task: TaskFunction) -> None:
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    logging.getLogger("ray").setLevel(logging.WARNING)
-    launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
+def _launch(jobs: list[tuple[Job, list[str]]], config: DictConfig, context: HydraContext, task: TaskFunction) -> None:
     try:
         with _saving_on_signals():
-            launcher.launch(grid, initial_job_idx=0)
+            if "ray" in config.hydra.launcher:
+                settings: Any = OmegaConf.to_container(config.hydra.launcher.ray, resolve=True)
+                run_on_ray([job for job, _ in jobs], **settings)
+            else:
+                launcher = Plugins.instance().instantiate_launcher(context, task, config)
+                launcher.launch([overrides for _, overrides in jobs], initial_job_idx=0)
     except Exception as error:  # a job's own failure is in its ticket, and does not come this way
         raise ZooError(f"The launcher failed. `zoo status` shows the runs that go on.\n{reason(error)}") from error
 
