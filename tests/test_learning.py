@@ -15,8 +15,8 @@ QUICK = {
 }
 
 
-def learn(method, backbone, settings=None, precision="32-true", seed=0, held_out=0, **arguments):
-    data, evaluation = toy_data(TOYS[backbone], 700, seed), Evaluation(episodes=40, held_out_decisions=held_out)
+def learn(method, backbone, settings=None, precision="32-true", seed=0, held_out=0, steps=700, **arguments):
+    data, evaluation = toy_data(TOYS[backbone], steps, seed), Evaluation(episodes=40, held_out_decisions=held_out)
     fit(small(method, data, QUICK[backbone] | (settings or {}), **arguments), data, evaluation, precision=precision)
     return evaluation
 
@@ -24,7 +24,7 @@ def learn(method, backbone, settings=None, precision="32-true", seed=0, held_out
 @pytest.mark.parametrize("backbone", TOYS)
 @pytest.mark.parametrize(("method", "precision"), [(ModelFree, "32-true"), (CURL, "bf16-mixed")])
 def test_the_optimum_is_reached(method, backbone, precision):
-    assert learn(method, backbone, precision=precision).score > 0.9
+    assert learn(method, backbone, precision=precision, steps=850).score > 0.9
 
 
 @pytest.mark.parametrize("backbone", TOYS)

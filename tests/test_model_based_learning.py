@@ -21,7 +21,7 @@ def learn(method, env, settings=None, steps=600):
 @pytest.mark.parametrize("env", ENVS)
 @pytest.mark.parametrize("method", MODEL_BASED)
 def test_the_optimum_is_reached_and_predictions_follow_the_actions(method, env):
-    agent, evaluation = learn(method, env)
+    agent, evaluation = learn(method, env, steps=700 if method is Dreamer else 600)
     assert evaluation.score > 0.8
     errors = agent.held_out_metrics(random_play(agent, env), 0)  # its own play soon stands still
     assert 2 * errors["open_loop/model"] < min(errors["open_loop/last_frame"], errors["open_loop/shuffled_actions"])

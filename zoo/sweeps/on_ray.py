@@ -1,6 +1,5 @@
 """A sweep's jobs as Ray tasks. Hydra's own Ray launcher holds cloudpickle at a version that Python 3.14 breaks."""
 
-import logging
 import os
 from contextlib import suppress
 from typing import Any
@@ -14,7 +13,7 @@ def run_on_ray(jobs: list[Job], init: dict[str, Any], remote: dict[str, Any]) ->
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
-    with ray.init(**{"logging_level": logging.WARNING} | init):
+    with ray.init(**init):
         task = ray.remote(_perform).options(**remote)
         started = [task.remote(job) for job in jobs]
         ray.wait(started, num_returns=len(started))  # a lost worker must not end the others
