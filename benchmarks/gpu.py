@@ -3,7 +3,7 @@
 python benchmarks/gpu.py check [MODEL ...]    # debug runs on both suites: graphs, resume, loading, compilation
 python benchmarks/gpu.py time [CASE ...]      # one update in each mode, and the whole loop
 
-Whole runs of the `paper` recipes are in scores.py, and the peers in peers.py.
+The peers are in peers.py.
 """
 
 import argparse
