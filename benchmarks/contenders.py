@@ -17,6 +17,7 @@ import torch
 from torch import nn
 
 import zoo
+from zoo.train import mend_hydra
 
 
 class Clock:
@@ -96,6 +97,7 @@ def sheeprl(
         sys.argv += [f"algo.compile.enabled={'compiled' in tuning}", "algo.compile.player=false"]
         sys.argv += [f"++algo.{part}.optimizer.fused=true" for part in ("world_model", "actor", "critic")]
     torch.set_num_threads(threads)
+    mend_hydra()
     cli.run()
 
 

@@ -1,6 +1,6 @@
 """Our speed beside the peers', on the same networks, batch, update ratio and rendering. Use an idle machine.
 
-pip install --ignore-requires-python -e ".[peers]"    # sheeprl declares Python 3.13 at most
+pip install -e ".[peers]" && pip install --no-deps --ignore-requires-python sheeprl==0.8.4
 python benchmarks/peers.py [--json] [--threads N] [--device cuda] [CASE ...]
 
 We and the peer take turns, under each of its tunings. A ratio is its best time over ours, and the lowest one counts.
@@ -169,7 +169,7 @@ if __name__ == "__main__":
     if unknown := set(given.cases) - set(RACES):
         parser.error(f"there is no case {unknown.pop()}")
     if not (find_spec("sheeprl") and find_spec("stable_baselines3")):
-        parser.error('the peers are missing. Run: pip install --ignore-requires-python -e ".[peers]"')
+        parser.error("the peers are missing. --help has the command that installs them")
     machine = {"threads": given.threads, "device": given.device}
     results = [run(RACES[name], machine, given.tunings) for name in given.cases or RACES]
     print(json.dumps(results, indent=1) if given.json else table(results))

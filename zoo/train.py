@@ -138,11 +138,15 @@ def _instantiate_logger(config: Any) -> Any:
     return logger
 
 
+def mend_hydra() -> None:
+    """Hydra 1.3 gives a flag a help text that is no string, which argparse refuses."""
+    ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+
+
 def main(arguments: list[str]) -> None:
     with explained():
         sys.argv[1:] = prepare(arguments)
-    # Hydra 1.3 gives a flag a help text that is no string, which this check refuses.
-    ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    mend_hydra()
     hydra.main(config_path=str(CONFIGS), config_name="train", version_base="1.3")(train)()
 
 
