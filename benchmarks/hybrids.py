@@ -33,9 +33,8 @@ def table(arms: dict[str, Case]) -> str:
         if arm != "Decoder" and own and scores["Decoder"]:
             samples = ([np.array(list(each.values()))] for each in (own, scores["Decoder"]))
             gain, low, high = estimate(lambda ours, theirs: mean(ours) - mean(theirs), *samples)
-            rows[-1]["Over the decoder, 95% interval"] = f"{gain:+.0f}" + (
-                ", none" if low is None else f", {low:+.0f} to {high:+.0f}"
-            )
+            interval = "too few seeds" if low is None else f"{low:+.0f} to {high:+.0f}"
+            rows[-1] |= {"Over the decoder": f"{gain:+.0f}", "95% interval": interval}
     return markdown(rows)
 
 
