@@ -130,8 +130,17 @@ class Dreamer(ModelBased):
         self._world = list(self.parameters())
         with self.initialising("task"):
             self.task = Task(self.spaces, self.rssm.features, s)
-        lent: dict[str, Any] = {"state_size": self.rssm.features, "shows_reward": self.sees_reward, "world": self.rssm}
-        host = Host(self.spaces, self.encoder, None, Augmentation(), False, **lent)
+        host = Host(
+            self.spaces,
+            self.encoder,
+            None,
+            Augmentation(),
+            False,
+            self.rssm.features,
+            None,
+            self.sees_reward,
+            self.rssm,
+        )
         self.objectives = Plugins(self, host, self.own_objectives, objectives)
         self.hparams["objectives"] = self.objectives.plain
 
