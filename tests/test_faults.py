@@ -11,6 +11,7 @@ from helpers import same_weights
 
 import zoo
 from zoo import doctor, memory
+from zoo.errors import EXTRAS
 
 TOY = "train recipe=debug env=gym env.id=toys:Seek-v0 steps=60 video_decisions=0 save_every_seconds=0 run_dir=run"
 
@@ -73,7 +74,8 @@ def test_the_doctor_passes_a_sound_machine_and_names_each_fix(cli, monkeypatch):
 
     monkeypatch.setenv("CXX", "no-such-compiler")
     monkeypatch.setattr("ale_py.roms.get_rom_path", lambda game: None)
-    monkeypatch.setattr(doctor, "_EXTRAS", {"doom": "no_such_package"})
+    monkeypatch.setattr(doctor, "EXTRAS", ["doom"])
+    monkeypatch.setitem(EXTRAS, "doom", "no_such_package")
     unsound = cli("doctor")
     assert unsound.code == 1
     assert all(fix in unsound.out for fix in ("--force-reinstall ale-py", "apt-get install g++", '".[doom]"'))

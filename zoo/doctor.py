@@ -1,6 +1,5 @@
 """`zoo doctor`: try each thing that a run needs from this machine, and name the fix for what fails."""
 
-import importlib.util
 import os
 import subprocess
 import sys
@@ -10,16 +9,9 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from zoo.errors import ZooError, needs_extra, reason
+from zoo.errors import EXTRAS, ZooError, reason, require_extra
 
 _REINSTALL = "Run: pip install --force-reinstall"
-_EXTRAS = {
-    "car": "Box2D",
-    "doom": "vizdoom",
-    "onnx": "onnxruntime",
-    "ray": "ray",
-    "slurm": "hydra_plugins.hydra_submitit_launcher",
-}
 
 
 class Finding(NamedTuple):
@@ -35,7 +27,7 @@ def examine() -> Iterator[Finding]:
         ("Atari ROMs", _roms, f"{_REINSTALL} ale-py"),
         ("video", _video, f"{_REINSTALL} imageio-ffmpeg"),
         ("compiler", _compiler, ""),
-        *((extra, partial(_extra, extra), "") for extra in _EXTRAS),
+        *((extra, partial(_extra, extra), "") for extra in EXTRAS),
     ]
     for subject, check, fix in checks:
         try:
@@ -102,8 +94,7 @@ def _compiler() -> str:
 
 
 def _extra(extra: str) -> str:
-    if not importlib.util.find_spec(_EXTRAS[extra]):
-        raise needs_extra("It", extra)
+    require_extra("It", extra)
     if env := {"car": "car_racing", "doom": "doom_take_cover"}.get(extra):
         _step(env)
     return "installed"

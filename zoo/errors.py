@@ -7,8 +7,16 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
+EXTRAS = {  # and a module that each brings
+    "car": "Box2D",
+    "doom": "vizdoom",
+    "onnx": "onnxruntime",
+    "ray": "ray",
+    "slurm": "hydra_plugins.hydra_submitit_launcher",
+}
 STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)]
 _FULL = "Free some space, or write somewhere else."
 _SHUT = "Change the permissions, or write somewhere else."
@@ -77,6 +85,11 @@ def recorded(path: Path) -> Iterator[None]:
 def needs_extra(what: str, extra: str) -> ZooError:
     tools = "Install swig and a C++ compiler. " * (extra == "car")  # Box2D has no build for this Python
     return ZooError(f'{what} needs an extra. {tools}In the clone, run: pip install -e ".[{extra}]"')
+
+
+def require_extra(what: str, extra: str) -> None:
+    if not find_spec(EXTRAS[extra]):
+        raise needs_extra(what, extra)
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> ZooError:

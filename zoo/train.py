@@ -1,6 +1,5 @@
 """`python zoo/train.py model=curl env=dmc_cheetah`, also `zoo train ...`."""
 
-import importlib.util
 import json
 import sys
 from argparse import ArgumentParser
@@ -16,14 +15,13 @@ from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from zoo.errors import ZooError, explained, needs_extra, recorded, unknown
+from zoo.errors import ZooError, explained, recorded, require_extra, unknown
 from zoo.files import BUNDLED
 from zoo.names import BENCHMARKS, NAMES
 from zoo.startup import preload
 
 CONFIGS = BUNDLED / "configs"
 _GROUPS = ("model", "env", "recipe", "logger", "launcher", "benchmark")
-_EXTRAS = {"launcher=slurm": "hydra_plugins.hydra_submitit_launcher", "launcher=ray": "ray"}
 _FLAGS_WITH_A_VALUE = ("--cfg", "-c", "--package", "-p", "--config-dir", "-cd", "--config-name", "-cn", "--info", "-i")
 
 for _name in NAMES:
@@ -70,8 +68,8 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
                 raise unknown(key, value, valid)
         if key in ("launcher", "benchmark") and override.is_sweep_override():
             raise ZooError(f"{word}: a sweep has one {key}. Run the command once for each.")
-        if word in _EXTRAS and not importlib.util.find_spec(_EXTRAS[word]):
-            raise needs_extra(word, word.partition("=")[2])
+        if word in ("launcher=slurm", "launcher=ray"):
+            require_extra(word, word.partition("=")[2])
         return word.lstrip("+")
     if word.startswith(("+", "~", "hydra")) or any((folder / key).is_dir() for folder in folders):
         return word

@@ -150,7 +150,7 @@ class _Training:
         write_atomically(folder.result, json.dumps(result, indent=1) + "\n")
 
     def _compile(self) -> None:
-        say("Compiling the update (about a minute the first time)...")
+        say("Compiling the update (up to a few minutes the first time)...")
         logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses CUDA on a CPU
         try:
             self.rehearsal.compile()
