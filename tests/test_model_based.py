@@ -179,6 +179,18 @@ def test_no_task_reward_reaches_the_model_or_the_explorer_until_few_shot(phase, 
     assert same_weights(poor.ensemble, rich.ensemble)
 
 
+def test_settling_trains_the_tasks_behaviour_alone_and_takes_no_step():
+    (agent, batches), (before, _) = (prepared(Plan2Explore, {"few_shot": 0, "settling": 0.5}) for _ in range(2))
+    _, explore, settle = agent.schedule(1000)
+    assert (settle.name, settle.decisions, settle.updates) == ("settle", 0, explore.updates // 2)
+    assert not agent.extendable
+    agent.update("settle", batches["settle"], agent.configure_optimizers())
+    changed = [name for name, x in agent.state_dict().items() if not torch.equal(x, before.state_dict()[name])]
+    assert all(name.startswith("task.behaviour.") for name in changed)
+    assert {name.split(".")[2] for name in changed} >= {"actor", "critic"}
+    assert prepared(Plan2Explore, {"settling": 0.5})[0].schedule(1000)[-1].name == "few-shot"
+
+
 def test_the_ensemble_trains_no_other_part():
     def trained(explorer):
         agent, _ = prepared(Plan2Explore, {"explorer": explorer, "max_grad_norm": 1e9})

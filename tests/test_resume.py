@@ -66,6 +66,7 @@ def test_a_run_stopped_by_each_signal_in_turn_equals_an_unbroken_one(cli, at_upd
     [
         ("model=dreamer", [0, 11]),
         ("model=plan2explore", [5, 21]),  # exploring, and few-shot
+        ("model=plan2explore plan2explore.few_shot=0 plan2explore.settling=0.5", [28]),
         ("model=world_models", [2, 7, 12, 14, 27]),  # V, M, C, between two rounds, and C again
         (
             "model=world_models world_models.controller.trains_in=real world_models.controller.trial_share=0.7 "

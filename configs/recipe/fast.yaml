@@ -35,7 +35,7 @@ presets:
   - when: {method: *model_based, env: dmc_*}
     env: {supersample: 2, action_repeat: 4}
     dreamer: &control {continuation_head: null, reward_bins: 1, behaviour: {bins: 1}}  # rewards are dense and bounded
-    plan2explore: {<<: *control, updates_per_decision: 0.3}
+    plan2explore: {<<: *control, updates_per_decision: 0.3, settling: 0.25}
   - when: {method: [WorldModels, SimPLe], env: dmc_*}  # they learn from single steps, in which an action must show
     env: {supersample: 4, action_repeat: 8}
     world_models:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
@@ -24,7 +24,7 @@ from zoo.nn.optim import adam, descend
 from zoo.settings import Settings
 from zoo.spaces import TASK_REWARD, Spaces
 
-_FEW_SHOT = "few-shot"
+_FEW_SHOT, _SETTLE = "few-shot", "settle"
 
 
 class EnsembleSettings(Settings):
@@ -40,6 +40,8 @@ class Plan2ExploreSettings(DreamerSettings):
     ensemble: EnsembleSettings = EnsembleSettings()
     explorer: Literal["disagreement", "random"] = "disagreement"  # random is the control
     few_shot: float = Field(0.0, ge=0, lt=1)  # the last share of the budget, which the task's actor collects
+    # So many more updates, as a share of all, in which the tasks' behaviours learn in the final model. Zero-shot only.
+    settling: NonNegativeFloat = 0.0
 
 
 class Ensemble(nn.Module):
@@ -97,7 +99,7 @@ class Plan2Explore(Dreamer):
 
     @property
     def extendable(self) -> bool:
-        return not self.settings.few_shot
+        return not (self.settings.few_shot or self.settings.settling)
 
     @property
     def tasks(self) -> list[str]:
@@ -120,8 +122,9 @@ class Plan2Explore(Dreamer):
             warmup,
             replace(explore, behaviour="random" if s.explorer == "random" else "explore"),
             replace(learn, name=_FEW_SHOT, decisions=late, updates=late_updates, behaviour=_FEW_SHOT),
+            replace(learn, name=_SETTLE, decisions=0, updates=0 if late else int(s.settling * learn.updates)),
         ]
-        return [phase for phase in phases if phase.decisions]
+        return [phase for phase in phases if phase.decisions or phase.updates]
 
     def optimizers_by_part(self) -> dict[str, list[Optimizer]]:
         s, owned = self.settings, super().optimizers_by_part()
@@ -132,6 +135,8 @@ class Plan2Explore(Dreamer):
 
     def update(self, phase: str, batches: dict[str, Batch], optimizers: list[Optimizer]) -> Update:
         s, owned, metrics = self.settings, self.by_part(optimizers), dict[str, Tensor]()
+        if phase == _SETTLE:
+            return self._settle(batches[SEQUENCES], owned)
         rewarded = self.objectives.with_bonus(batches[SEQUENCES], metrics)
         rewards = {"task": rewarded.reward} | {name: rewarded.extras[TASK_REWARD + name] for name in self.tasks}
         batch = rewarded
@@ -159,6 +164,15 @@ class Plan2Explore(Dreamer):
             self.learn_behaviour(name, task.behaviour, self.judge(task), states, batch, owned, metrics)
             descend(owned[f"{name}/reward"], s.max_grad_norm)  # a shared clip would leak the reward's size
         self.step_world(batch, batches, owned, metrics, also=owned["ensemble"])
+        return Update(metrics, {})
+
+    def _settle(self, batch: Batch, owned: dict[str, list[Optimizer]]) -> Update:
+        """A behaviour trails a model that keeps changing. Here the model and the reward heads stand still."""
+        metrics = dict[str, Tensor]()
+        with torch.no_grad():
+            _, (states, _) = self._filter(batch.obs, self.as_vector(batch.action), batch.first, self.generator("model"))
+        for name, task in self._tasks.items():
+            self.learn_behaviour(name, task.behaviour, self.judge(task), states, batch, owned, metrics)
         return Update(metrics, {})
 
     def acting(self, behaviour: str) -> Behaviour:

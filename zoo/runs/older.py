@@ -19,6 +19,7 @@ _MEANT: dict[str, Any] = {
     "encoder.dense": 0,
     "encoder.dense_norm": False,
     "encoder.padded": False,
+    "plan2explore.settling": 0.0,
     "extrinsic_weight": 1.0,
     "as_reward": "none",
     "as_reward_scale": 0.01,
