@@ -20,15 +20,19 @@ VIEWER = {"reconstruction": {"decoder": DECODER, "shapes_state": False}}
 
 def explored(objectives):
     """Plan2Explore's model never sees the reward, so all that its state holds comes from the objectives."""
-    data, evaluation = toy_data(SLIDE, 700), Evaluation(episodes=10, held_out_decisions=0)
+    data, evaluation = toy_data(SLIDE, 850), Evaluation(episodes=10, held_out_decisions=0)
     agent = Plan2Explore(data.spaces, DREAMER | {"explorer": "random"}, VIEWER | objectives)
     fit(agent, data, evaluation)
     return agent, evaluation.score
 
 
-@pytest.mark.parametrize("name", ["contrastive_state", "contrastive_dynamics", "verified_dynamics"])
+# Unshifted: in this toy a shifted key looks like a neighbouring state, which holds the accuracy near 0.13.
+ALONE = {"contrastive_state": {"shift": 0}, "contrastive_dynamics": {"shift": 0}, "verified_dynamics": {"weight": 30}}
+
+
+@pytest.mark.parametrize("name", ALONE)
 def test_it_alone_gives_a_state_in_which_the_task_is_solved(name):
-    agent, score = explored({name: {"lr": 5e-3, "weight": 30 if name == "verified_dynamics" else 5}})
+    agent, score = explored({name: {"lr": 5e-3} | ALONE[name]})
     assert score > 0.7
     measures = agent.held_out_metrics(random_play(agent, SLIDE), 0)  # its own play soon stands still
     accuracies = [quotient(value) for key, value in measures.items() if key.endswith("accuracy")]
