@@ -121,10 +121,9 @@ class ConvStack(nn.Module):
                 x * (1 / 255) - self.offset, weight.flatten(1, 2), self.first.bias, stride, self.first.padding
             )
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
-        # a channels-last volume as they lie, and only the small kernel is rearranged.
-        x = (as_float(pixels) * (1 / 255) - self.offset).reshape(
-            batch, frames, height, width // stride, stride * channels
-        )
+        # a channels-last volume as they lie, and only the small kernel is rearranged and scaled.
+        x = as_float(pixels).reshape(batch, frames, height, width // stride, stride * channels)
+        x, weight = (x - 255 * self.offset if self.offset else x), weight / 255
         weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))
         return volume.squeeze(2)
