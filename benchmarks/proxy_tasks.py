@@ -21,7 +21,7 @@ PAPER = {
 }
 PAPERS_ACTIONS = (6, 6, 18, 6, 9, 6)
 MEASURES = {"reward_prediction": "f1", "verification": "accuracy", "inverse_dynamics": "accuracy"}
-EPOCHS = {"reward_prediction": 5, "verification": 10, "inverse_dynamics": 5, "vae": 1, "bigan": 1}
+EPOCHS = {"reward_prediction": 2, "verification": 3, "inverse_dynamics": 3, "vae": 1, "bigan": 0.5}
 TRAIN, TEST = 90_000, 10_000  # decisions, from separate episodes
 
 

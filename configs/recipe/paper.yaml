@@ -131,7 +131,9 @@ presets:
 
   # Loss is its own Reward: arXiv:1612.07307. It gives no sizes, rates or weights, so those are ours.
   - when: {method: LossIsReward}
-    loss_is_reward: {mode: pretrain, lr: 3e-4}
+    # The same layers, better conditioned. On plain frames, where little moves, the tasks stay at chance.
+    a2c: {encoder: {centre: true, differences: true, init: orthogonal}}
+    loss_is_reward: {mode: pretrain, batch_size: 32, lr: 3e-4}
     reward_prediction: &linear {hidden: [], batch_size: 32, weight: 0.2, lr: 3e-4}
     verification: {<<: *linear, reach: 5}
     inverse_dynamics: *linear

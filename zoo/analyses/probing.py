@@ -52,10 +52,10 @@ def probe(agent: ModelFree, tasks: Sequence[str], decisions: int, epochs: int, s
         yield Probe(task, measure, *values, figures[0].get(f"{task}/chance", 0.0))  # type: ignore[call-arg]
 
 
-def fit_and_test(student: LossIsReward, train: Replay, test: Replay, epochs: int) -> dict[str, float]:
+def fit_and_test(student: LossIsReward, train: Replay, test: Replay, epochs: float) -> dict[str, float]:
     """Pre-train on a fixed replay, and measure the tasks on another."""
     size, seed = student.options.batch_size, derive(student.seed, "probe")
-    updates = epochs * -(-train.written // size)
+    updates = round(epochs * -(-train.written // size))
     machine = Machine.choose(Options(compile=False, threads=torch.get_num_threads()), 0)
     machine.tune_process()
     optimizers = student.to(machine.device).configure_optimizers()
