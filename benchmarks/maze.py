@@ -5,6 +5,7 @@ python benchmarks/maze.py --train    # first make what is missing there; it may 
 """
 
 import argparse
+from collections.abc import Iterable
 from contextlib import closing
 from statistics import fmean, stdev
 from typing import Any
@@ -21,7 +22,7 @@ EXPLORERS = {
     "VAE's loss as reward": Case("loss_is_reward", ENV, "loss", f"{AS_REWARD}loss", STEPS),
     "VAE's progress as reward": Case("loss_is_reward", ENV, "progress", f"{AS_REWARD}progress", STEPS),
 }
-PREDICTORS = [Case(model, ENV, "", SHARED, STEPS) for model in ("navigation", "cpc")]
+PREDICTORS = [Case(model, ENV, "", SHARED) for model in ("navigation", "cpc")]
 
 
 def cells(agent: Any = None) -> list[int]:
@@ -42,7 +43,7 @@ def cells(agent: Any = None) -> list[int]:
     return counts
 
 
-def measure(seeds: list[int]) -> None:
+def measure(cases: Iterable[Case], seeds: list[int]) -> None:
     import torch
 
     import zoo
@@ -50,7 +51,7 @@ def measure(seeds: list[int]) -> None:
     torch.set_num_threads(1)
     if "random" not in read_figures("maze"):
         add_figures("maze", {"random": cells()})
-    for case in EXPLORERS.values():
+    for case in cases:
         for seed in seeds:
             if case.name(seed) not in read_figures("maze"):
                 case.train(seed)
@@ -80,5 +81,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.train:
         train_missing([*EXPLORERS.values(), *PREDICTORS], arguments.seeds, arguments.jobs)
-        measure(arguments.seeds)
+        measure(EXPLORERS.values(), arguments.seeds)
     print(tables(arguments.seeds))

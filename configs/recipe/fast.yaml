@@ -28,6 +28,8 @@ presets:
     env: {extras: [depth]}
   - when: {env: doom_my_way_home}
     env: {size: 32}
+  - when: {env: doom_my_way_home, backbone: a2c}  # features that need not be predictable pay most for spinning
+    curiosity: {frames: null, forward_trains_features: true}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
   - when: {method: &model_based ["*Dreamer", Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}
