@@ -26,10 +26,9 @@ TRAIN, TEST = 90_000, 10_000  # decisions, from separate episodes
 
 
 def measure(game: str, tasks: list[str], seed: int) -> None:
-    import numpy as np
     import torch
 
-    from zoo.analyses.probing import fit_and_test
+    from zoo.analyses.probing import fit_and_test, measure_on
     from zoo.data.episodes import record
     from zoo.recipes import resolve
     from zoo.train import compose
@@ -42,14 +41,17 @@ def measure(game: str, tasks: list[str], seed: int) -> None:
         record(students[tasks[0]], experiments[tasks[0]].env, decisions, seed, purpose, "random")
         for decisions, purpose in ((TRAIN, "train"), (TEST, "held out"))
     )
-    seen, unseen = (replay.columns["frame/image"][: replay.written : 10] for replay in (train, test))
-    modal = torch.from_numpy(seen).mode(0).values.numpy()
+    modal = torch.from_numpy(train.columns["frame/image"][: train.written : 10]).mode(0).values.float()
+
+    def modal_error(batches: dict, index: int) -> dict:
+        return {"error": ((batches[task].obs["image"] - modal.to(student.device)) / 255).square().mean()}
+
     for task, student in students.items():
         figures = fit_and_test(student, train, test, EPOCHS[task])
         if task in MEASURES:
             found = {"value": figures[f"{task}/{MEASURES[task]}"], "chance": figures[f"{task}/chance"]}
         else:
-            found = {"value": figures[f"{task}/error"], "chance": np.square(unseen / 255 - modal / 255).mean()}
+            found = {"value": figures[f"{task}/error"], "chance": measure_on(student, test, modal_error)["error"]}
         add_figures("proxy_tasks", {f"{game}/{task}": found | {"seed": seed, "epochs": EPOCHS[task]}})
         print(game, task, found, flush=True)
 

@@ -10,13 +10,14 @@ from contextlib import closing
 from statistics import fmean, stdev
 from typing import Any
 
-from common import Case, heads, markdown, train_missing
+from common import Case, add_figures, heads, markdown, read_figures, train_missing
 
-CHEETAH, CARTPOLE, PACMAN = "dmc_cheetah_run", "dmc_cartpole_swingup", "atari_ms_pacman"
+CHEETAH, CARTPOLE = "dmc_cheetah_run", "dmc_cartpole_swingup"
+PACMAN, KUNG_FU = "atari_ms_pacman", "atari_kung_fu_master"
 EXPLORERS = {"": "", "random": "plan2explore.explorer=random", "few-shot": "plan2explore.few_shot=0.2"}
 SIGNALS = ("unreal", "loss_is_reward", "icm")
 ALL = [
-    *(Case("curl", env) for env in (CHEETAH, CARTPOLE, PACMAN, "atari_kung_fu_master")),
+    *(Case("curl", env) for env in (CHEETAH, CARTPOLE, PACMAN, KUNG_FU)),
     *(Case("dreamer", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
     *(Case("plan2explore", env, *variant) for env in (CARTPOLE, CHEETAH) for variant in EXPLORERS.items()),
     Case("plan2explore", "dmc_walker_walk", "three-tasks", "env.other_tasks=[stand,run] plan2explore.settling=0"),
@@ -29,6 +30,10 @@ ALL = [
     Case("rainbow", PACMAN),
 ]
 CASES = {model: [case for case in ALL if case.model == model] for model in dict.fromkeys(case.model for case in ALL)}
+RANDOM: dict[str, dict[str, Any]] = {
+    **{env: {"name": env, "size": 16} for env in (CHEETAH, CARTPOLE, PACMAN, KUNG_FU, "doom_take_cover")},
+    **{f"{env}, `env.action_repeat=4`": {"name": env, "size": 16, "action_repeat": 4} for env in (CARTPOLE, PACMAN)},
+}
 
 
 def seeds(model: str) -> tuple[int, ...]:
@@ -81,10 +86,9 @@ def table(model: str) -> str:
 def random_scores(episodes: int = 30) -> str:
     import zoo
 
-    lines = []
-    specs: list[dict[str, Any]] = [{"name": CARTPOLE, "action_repeat": repeat, "size": 16} for repeat in (4, 8)]
-    specs += [{"name": PACMAN, "action_repeat": repeat} for repeat in (1, 4)]
-    for spec in (*specs, {"name": "doom_take_cover"}):
+    for name, spec in RANDOM.items():
+        if name in read_figures("random"):
+            continue
         returns = []
         with closing(zoo.make_env(spec, seed=0)) as env:
             for _ in range(episodes):
@@ -92,9 +96,14 @@ def random_scores(episodes: int = 30) -> str:
                 steps = [env.step(env.action_space.sample())]
                 while not any(steps[-1][2:4]):
                     steps.append(env.step(env.action_space.sample()))
-                returns.append(sum(step[1] for step in steps))
-        lines.append(f"{spec}: {fmean(returns):.0f} ± {stdev(returns) / episodes**0.5:.0f}")
-    return "\n".join(lines)
+                returns.append(round(sum(step[1] for step in steps), 2))
+        add_figures("random", {name: returns})
+    return markdown(
+        [
+            {"Task": name, "Score ± s.e.": f"{fmean(returns):.0f} ± {stdev(returns) / len(returns) ** 0.5:.0f}"}
+            for name, returns in read_figures("random").items()
+        ]
+    )
 
 
 if __name__ == "__main__":

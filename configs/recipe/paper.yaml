@@ -137,10 +137,12 @@ presets:
     reward_prediction: &linear {hidden: [], batch_size: 32, weight: 0.2, lr: 3e-4}
     verification: {<<: *linear, reach: 5}
     inverse_dynamics: *linear
-    vae:
+    vae: &drawing
       batch_size: 32
-      canvas: &canvas {whole_stack: true, patch: 1, decoder: {deconvs: [[32, 4, 2], [16, 8, 4]]}}
-    bigan: {batch_size: 32, canvas: *canvas, discriminator: {convs: [[16, 8, 4], [32, 4, 2]]}}
+      lr: 3e-4
+      standardise: true
+      canvas: {whole_stack: true, patch: 1, decoder: {deconvs: [[32, 4, 2], [16, 8, 4]], grid_relu: false}}
+    bigan: {<<: *drawing, discriminator: {convs: [[16, 8, 4], [32, 4, 2]]}}
 
   # UNREAL: arXiv:1611.05397, with values from the ranges that it searched, as in miyosuda/unreal.
   - when: {method: [UNREAL, Navigation, CPC], env: *pixels}

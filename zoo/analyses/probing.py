@@ -1,11 +1,12 @@
 """Probing (section 4.3): how much of each self-supervised task can be read off an agent's frozen encoder?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
 
+from zoo.batch import Batch, Tensors
 from zoo.data.episodes import batches_from, pooled, record
 from zoo.data.replay import Replay
 from zoo.errors import ZooError, unknown
@@ -63,8 +64,16 @@ def fit_and_test(student: LossIsReward, train: Replay, test: Replay, epochs: flo
         with machine.autocast():
             student.update(PRETRAIN, batches, optimizers)
         student.updates += 1
+    return measure_on(student, test, student.test)
+
+
+def measure_on(
+    student: LossIsReward, test: Replay, measure: Callable[[dict[str, Batch], int], Tensors]
+) -> dict[str, float]:
+    """Every call draws the same batches."""
+    size, seed = student.options.batch_size, derive(student.seed, "probe")
     held_out = batches_from(test, student.task_requests(size, testing=True), seed, student.device)
-    return pooled(student.test, held_out, -(-2 * test.written // size))
+    return pooled(measure, held_out, -(-2 * test.written // size))
 
 
 def _student(agent: ModelFree, task: str, seed: int) -> LossIsReward:

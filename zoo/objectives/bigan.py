@@ -6,25 +6,23 @@ encoder of its own, tells (x, E(x)) from (G(z), z). E and G learn to fool it, an
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
 
 from zoo.batch import Batch, Request, Tensors
-from zoo.nn.canvas import Canvas, CanvasSettings
+from zoo.nn.canvas import Canvas
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import normal
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.optim import frozen, limit_gains
-from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
+from zoo.objectives.base import Encoded, Host, Objective
+from zoo.objectives.vae import DrawingSettings
 
 
-class BiGANSettings(ObjectiveSettings):
+class BiGANSettings(DrawingSettings):
     weight: NonNegativeFloat = 0.03
     lr: PositiveFloat = 1e-3
-    batch_size: int = Field(24, ge=2)
-    latents: PositiveInt = 64
-    canvas: CanvasSettings = CanvasSettings()
     # Two handicaps, without which the discriminator wins outright and the generator runs away.
     noise: NonNegativeFloat = 0.3  # on all that it reads, in deviations
     largest_gain: PositiveFloat = 0.6  # of each of its layers
@@ -95,4 +93,5 @@ class BiGAN(Objective):
         self.canvas.observe(batch.observation(0))
 
     def _encode(self, obs: Tensors) -> tuple[Tensors, Tensor]:
-        return self.canvas.target(obs), self.head(self.embed(self.host.augmentation.plain_view(obs))).float()
+        features = self.settings.read(self.embed(self.host.augmentation.plain_view(obs)))
+        return self.canvas.target(obs), self.head(features).float()

@@ -1,5 +1,6 @@
 """A variational autoencoder on the agent's encoder (Loss is its own Reward, arXiv:1612.07307, section 3.1)."""
 
+import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Generator, Tensor, nn
 from torch.optim import Optimizer
@@ -12,11 +13,22 @@ from zoo.nn.distributions import Gaussian
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 
 
-class VAESettings(ObjectiveSettings):
-    weight: NonNegativeFloat = 0.1
+class DrawingSettings(ObjectiveSettings):
+    """For an objective that encodes a picture and draws it again."""
+
     batch_size: int = Field(24, ge=2)
     latents: PositiveInt = 64
     canvas: CanvasSettings = CanvasSettings()
+    # The head reads features standardised over the batch. Otherwise an encoder without layer norm can die of the
+    # gradient that all pictures share, before it notices a small sprite.
+    standardise: bool = False
+
+    def read(self, features: Tensor) -> Tensor:
+        return F.batch_norm(features.float(), None, None, training=True, eps=1e-8) if self.standardise else features
+
+
+class VAESettings(DrawingSettings):
+    weight: NonNegativeFloat = 0.1
 
 
 class VAE(Objective):
@@ -48,7 +60,7 @@ class VAE(Objective):
     @compilable
     def _bound(self, features: Tensor, target: Tensors, noise: Tensor) -> tuple[Tensor, Tensors]:
         """Minus the evidence lower bound, for each value of the picture, so that one weight suits every size."""
-        mean, std = self.latent.moments(self.head(features))
+        mean, std = self.latent.moments(self.head(self.settings.read(features)))
         drawn = self.canvas.decoder(mean + std * noise)
         kl = (0.5 * (mean**2 + std**2 - 1) - std.log()).sum(-1)
         values = sum(x[0].numel() for x in target.values())

@@ -20,6 +20,8 @@ _MEANT: dict[str, Any] = {
     "encoder.dense_norm": False,
     "encoder.padded": False,
     "plan2explore.settling": 0.0,
+    "vae.standardise": False,
+    "bigan.standardise": False,
     "extrinsic_weight": 1.0,
     "as_reward": "none",
     "as_reward_scale": 0.01,
