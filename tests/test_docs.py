@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 from helpers import DOCS, examples, same_weights
@@ -9,6 +11,11 @@ from helpers import DOCS, examples, same_weights
 import zoo
 
 BRIEF = "train recipe=debug video_decisions=0 evaluation.episodes=1 env.action_repeat=50 steps=2000"
+
+
+def test_the_readmes_leaderboard_is_current():
+    done = subprocess.run([sys.executable, DOCS.parent / "benchmarks" / "readme.py", "--check"], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
 
 
 def test_an_objective_of_your_own(cli, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from helpers import SMALL_A2C, corridor, experiment, first_batches, fit, same_we
 from pytorch_lightning import Callback
 
 import zoo
+from zoo.analyses.probing import fit_and_test
 from zoo.batch import Request, Split
 from zoo.data.episodes import play, record
 from zoo.data.samplers import make_sampler
@@ -254,6 +255,26 @@ def test_each_recipe_builds_on_both_suites(model, recipe):
 def test_the_paper_recipe_updates(settings, cli):
     run = cli(f"train recipe=paper dry_run=true a2c.envs=1 {'' if 'env=' in settings else 'env=atari_pong'} {settings}")
     assert run.code == 0, run.err
+
+
+def student_of_pong(task, decisions):
+    setup = experiment("loss_is_reward", "atari_pong", "paper", loss_is_reward={"tasks": [task]})
+    student = setup.build_method()
+    return student, record(student, setup.env, decisions, 0, "train", "random")
+
+
+def test_the_paper_recipe_learns_from_pongs_few_moving_pixels():
+    student, replay = student_of_pong("verification", 400)
+    assert fit_and_test(student, replay, replay, epochs=20)["verification/accuracy"] > 0.5  # chance is a quarter
+
+
+@pytest.mark.parametrize("task", ["vae", "bigan"])
+def test_the_paper_recipes_drawing_sends_the_encoder_no_gradient_that_all_pictures_share(task):
+    student, replay = student_of_pong(task, 60)
+    batch, seen = make_sampler(replay, Request(8, 1)).sample(np.random.default_rng(0)), []
+    student.backbone.encoder.register_forward_hook(lambda module, inputs, features: seen.append(features))
+    (gradient,) = torch.autograd.grad(student.parts[task].loss(batch, None, torch.Generator())["loss"], seen)
+    assert gradient.mean(0).norm() < 1e-3 * gradient.norm()
 
 
 def test_the_papers_networks():
