@@ -46,7 +46,7 @@ def test_your_own_trainer(tmp_path, monkeypatch):
 
 def test_a_pretrained_agent_plays_well():
     exec(examples("pretrained.md")[0], names := {})
-    assert names["score"] > 100  # random actions score under 10
+    assert names["score"] > 100  # random actions score 14
 
 
 def test_using_an_agent(cli):

@@ -28,7 +28,7 @@ presets:
     env: {extras: [depth]}
   - when: {env: doom_my_way_home}
     env: {size: 32}
-  - when: {env: doom_my_way_home, backbone: a2c}  # features that need not be predictable pay most for spinning
+  - when: {env: doom_my_way_home, backbone: a2c}  # otherwise it explores no more than random actions do
     curiosity: {frames: null, forward_trains_features: true}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
