@@ -22,8 +22,7 @@ EXPLORERS = {
     "VAE's loss as reward": Case("loss_is_reward", ENV, "loss", f"{AS_REWARD}loss", STEPS),
     "VAE's progress as reward": Case("loss_is_reward", ENV, "progress", f"{AS_REWARD}progress", STEPS),
 }
-MORE_EPISODES = "evaluation.held_out_decisions=20000 evaluation.held_out_batches=300"  # loops come in bursts
-PREDICTORS = [Case("navigation", ENV, "", f"{SHARED} {MORE_EPISODES}", STEPS), Case("cpc", ENV, "", SHARED)]
+PREDICTORS = [Case(model, ENV, "", SHARED) for model in ("navigation", "cpc")]
 
 
 def cells(agent: Any = None) -> list[int]:

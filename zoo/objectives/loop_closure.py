@@ -5,7 +5,7 @@ env's (`zoo.envs.loops`), since it takes the whole episode's path.
 """
 
 import torch.nn.functional as F
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Generator, Tensor
 
 from zoo.batch import Batch, Tensors
@@ -16,14 +16,13 @@ from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 
 
 class LoopClosureSettings(ObjectiveSettings):
-    positive_weight: PositiveFloat = 8.0  # loops are rare, and at 1 the head never says yes
+    weight: NonNegativeFloat = 0.3
     hidden: tuple[PositiveInt, ...] = (128,)
     style: Style = Style()
 
 
 class LoopClosure(Objective):
     Settings = LoopClosureSettings
-    settings: LoopClosureSettings
 
     def __init__(self, host: Host, s: LoopClosureSettings) -> None:
         super().__init__(host, s)
@@ -42,5 +41,4 @@ class LoopClosure(Objective):
     def _predict(self, states: Tensor, loop: Tensor) -> tuple[Tensor, Tensors]:
         logit = self.head(states).float().view_as(loop)
         measures = f1((logit > 0).long(), loop.long(), 1) | {"rate": loop.mean()}
-        weights = 1 + (self.settings.positive_weight - 1) * loop
-        return F.binary_cross_entropy_with_logits(logit, loop, weights, reduction="none"), measures
+        return F.binary_cross_entropy_with_logits(logit, loop, reduction="none"), measures

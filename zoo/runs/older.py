@@ -22,7 +22,6 @@ _MEANT: dict[str, Any] = {
     "plan2explore.settling": 0.0,
     "vae.standardise": False,
     "bigan.standardise": False,
-    "loop_closure.positive_weight": 1.0,
     "extrinsic_weight": 1.0,
     "as_reward": "none",
     "as_reward_scale": 0.01,
