@@ -5,7 +5,6 @@ python benchmarks/maze.py --train    # first make what is missing there; it may 
 """
 
 import argparse
-from collections.abc import Iterable
 from contextlib import closing
 from statistics import fmean, stdev
 from typing import Any
@@ -43,7 +42,7 @@ def cells(agent: Any = None) -> list[int]:
     return counts
 
 
-def measure(cases: Iterable[Case], seeds: list[int]) -> None:
+def measure(seeds: list[int]) -> None:
     import torch
 
     import zoo
@@ -51,7 +50,7 @@ def measure(cases: Iterable[Case], seeds: list[int]) -> None:
     torch.set_num_threads(1)
     if "random" not in read_figures("maze"):
         add_figures("maze", {"random": cells()})
-    for case in cases:
+    for case in EXPLORERS.values():
         for seed in seeds:
             if case.name(seed) not in read_figures("maze"):
                 case.train(seed)
@@ -81,5 +80,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.train:
         train_missing([*EXPLORERS.values(), *PREDICTORS], arguments.seeds, arguments.jobs)
-        measure(EXPLORERS.values(), arguments.seeds)
+        measure(arguments.seeds)
     print(tables(arguments.seeds))

@@ -5,6 +5,7 @@ python benchmarks/proxy_tasks.py --train    # first measure what is missing ther
 """
 
 import argparse
+from functools import partial
 from itertools import product
 
 from common import add_figures, markdown, read_figures
@@ -43,15 +44,17 @@ def measure(game: str, tasks: list[str], seed: int) -> None:
     )
     modal = torch.from_numpy(train.columns["frame/image"][: train.written : 10]).mode(0).values.float()
 
-    def modal_error(batches: dict, index: int) -> dict:
-        return {"error": ((batches[task].obs["image"] - modal.to(student.device)) / 255).square().mean()}
+    def modal_error(task: str, batches: dict, index: int) -> dict:
+        stacks = batches[task].obs["image"]
+        return {"error": ((stacks - modal.to(stacks.device)) / 255).square().mean()}
 
     for task, student in students.items():
         figures = fit_and_test(student, train, test, EPOCHS[task])
         if task in MEASURES:
             found = {"value": figures[f"{task}/{MEASURES[task]}"], "chance": figures[f"{task}/chance"]}
         else:
-            found = {"value": figures[f"{task}/error"], "chance": measure_on(student, test, modal_error)["error"]}
+            chance = measure_on(student, test, partial(modal_error, task))["error"]
+            found = {"value": figures[f"{task}/error"], "chance": chance}
         add_figures("proxy_tasks", {f"{game}/{task}": found | {"seed": seed, "epochs": EPOCHS[task]}})
         print(game, task, found, flush=True)
 
