@@ -50,7 +50,8 @@ def test_no_name_in_the_package_shadows_a_module_when_the_script_is_run():
 
 
 def test_help_and_list_need_no_torch():
-    code = "import sys, zoo.cli; sys.argv[1:] = ['list']; zoo.cli.main(); assert 'torch' not in sys.modules"
+    code = "import sys, zoo.cli; sys.argv[1:] = ['list']; zoo.cli.main();"
+    code += "assert not {'torch', 'pydantic'} & {*sys.modules}"
     listing = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert {"curl", "paper", "contrastive", "dmc_cheetah", "atari_kung_fu_master"} <= set(listing.split())
 

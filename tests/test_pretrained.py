@@ -91,7 +91,7 @@ class Hub(BaseHTTPRequestHandler):
 def test_an_agent_comes_from_a_hub_and_then_from_its_cache(tmp_path):
     code = """if True:
         import sys
-        from zoo.runs.pretrained import locate
+        from zoo.runs.sources import locate
         print(locate("hf://owner/agents@v1/seek/model.safetensors"))
         locate("hf://owner/absent")
     """

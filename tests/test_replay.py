@@ -137,6 +137,25 @@ def test_a_new_row_gets_the_largest_priority_so_far():
     assert (sampler.sample(rng).action[0] == 2).sum() == pytest.approx(900, abs=2)
 
 
+@pytest.mark.parametrize(("written", "capacity"), [(9, 12), (12, 12), (29, 12), (29, 40)])
+def test_saved_priorities_stay_with_their_rows_in_a_replay_that_wraps_or_grows(written, capacity):
+    replay, request = Replay(spaces(), 12, streams=2), Request(200, 2, "prioritised", priority_exponent=1.0)
+    for rows in zip(rows_of([40])[:written], rows_of([40], stream=1), strict=False):
+        replay.add(rows)
+    sampler = make_sampler(replay, request)
+    sampler.reprioritise(sampler.sample(np.random.default_rng(0)).action[0].numpy())  # each row's id
+    sampler.reprioritise(sampler.sample(np.random.default_rng(1)).action[0].numpy())
+
+    other = Replay(spaces(), capacity, streams=2)
+    other.restore(replay.oldest, replay.read(replay.oldest, replay.written))
+    restored = make_sampler(other, request)
+    restored.load_state_dict(sampler.state_dict())
+    batch = restored.sample(np.random.default_rng(2))
+    ids = batch.action[0].numpy()
+    assert (ids > 1000).mean() > 0.9
+    assert batch.weight.numpy() == pytest.approx(ids.min() / ids)
+
+
 def test_balanced_batches_lift_a_rare_reward_to_an_equal_share():
     replay = Replay(spaces(), 200)
     for row in rows_of([150]):

@@ -2,6 +2,7 @@
 
 import uuid
 import zlib
+from compression import zstd
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from zoo.errors import ZooError
 from zoo.files import write_atomically
 
 _PIECE_BYTES = 64 * 2**20  # bounds the memory that saving and loading add
+_QUICK_AND_CHECKED = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+_DECOMPRESS = {".zst": zstd.decompress, ".zlib": zlib.decompress}  # the second up to format 2
 
 
 class Archive:
@@ -27,8 +30,9 @@ class Archive:
         rows = max(1, _PIECE_BYTES // replay.row_bytes)
         for start in range(max(self._saved, replay.oldest), replay.written, rows):
             stop = min(start + rows, replay.written)
-            name = f"replay-{start:09d}-{uuid.uuid4().hex[:8]}.zlib"
-            write_atomically(self._folder / name, zlib.compress(safetensors.numpy.save(replay.read(start, stop)), 1))
+            name = f"replay-{start:09d}-{uuid.uuid4().hex[:8]}.zst"
+            content = safetensors.numpy.save(replay.read(start, stop))
+            write_atomically(self._folder / name, zstd.compress(content, options=_QUICK_AND_CHECKED))
             self._pieces.append({"file": name, "start": start, "stop": stop})
         self._saved = replay.written
         self._pieces = [piece for piece in self._pieces if piece["stop"] > replay.oldest]
@@ -38,8 +42,8 @@ class Archive:
         for piece in pieces:
             path = self._folder / piece["file"]
             try:
-                rows = safetensors.numpy.load(zlib.decompress(path.read_bytes()))
-            except (OSError, zlib.error) as error:
+                rows = safetensors.numpy.load(_DECOMPRESS[path.suffix](path.read_bytes()))
+            except (OSError, zstd.ZstdError, zlib.error) as error:
                 raise ZooError(f"{path} is missing or damaged ({error}). Restore it, or use a new run_dir.") from error
             self._replay.restore(piece["start"], rows)
         self._pieces, self._saved = list(pieces), self._replay.written

@@ -160,9 +160,10 @@ class Prioritised(_Weighted):
             self._largest = max(self._largest, float(priorities.max()))
 
     def state_dict(self) -> dict[str, Any]:
-        held = self.replay.slots(self.replay.oldest, self.replay.written)  # by time, so the capacity may grow
+        replay = self.replay
+        held = self._priorities.values[: (replay.written - replay.oldest) * replay.streams]
         return {
-            "priorities": torch.from_numpy(self._priorities.values[held]),
+            "priorities": torch.from_numpy(np.roll(held, -replay.slot(replay.oldest, 0))),  # by time: capacity may grow
             "admitted": self._admitted.tolist(),
             "expired": self._expired,
             "largest": self._largest,

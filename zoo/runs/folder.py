@@ -16,7 +16,7 @@ from zoo.files import check_format, held, write_atomically
 from zoo.runs.older import meant
 from zoo.settings import flatten
 
-FORMAT = 2  # of config.yaml, result.json and the resume state
+FORMAT = 3  # of config.yaml, result.json and the resume state
 
 
 class _Strict(BaseModel):

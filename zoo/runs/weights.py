@@ -16,7 +16,7 @@ from zoo.methods import METHODS, Method
 from zoo.methods.plugins import AS_REWARD
 from zoo.nn.layers import MovingAverage, follow_all
 from zoo.objectives import OBJECTIVES, Objective, short_name
-from zoo.runs.pretrained import locate
+from zoo.runs.sources import locate
 
 FORMAT = 1
 _HEADER = "efficient-rl-zoo"  # one key, since safetensors writes several in no fixed order
