@@ -59,7 +59,7 @@ def start(place: Path) -> Timings:
     cases = {"`debug`": "debug", "`fast`, cold compile cache": "fast", "`fast`, warm compile cache": "fast"}
     for index, (title, recipe) in enumerate(cases.items()):
         settings = ["model=curl", "env=dmc_cheetah", f"recipe={recipe}", "threads=1", f"run_dir='{place}/{index}'"]
-        cache = {"TORCHINDUCTOR_CACHE_DIR": f"{place}/cache"}
+        cache = {"TORCHINDUCTOR_CACHE_DIR": f"{place}/cache", "PYTHONWARNINGS": "ignore"}  # of the abrupt exit
         yield (
             f"Start to first update, {title}",
             command(sys.executable, "-c", UNTIL_THE_FIRST_UPDATE, *settings, **cache),
