@@ -13,8 +13,10 @@ from zoo.errors import ZooError
 from zoo.files import write_atomically
 
 _PIECE_BYTES = 64 * 2**20  # bounds the memory that saving and loading add
-_QUICK_AND_CHECKED = {zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
-_DECOMPRESS = {".zst": zstd.decompress, ".zlib": zlib.decompress}  # the second up to format 2
+_QUICK_AND_CHECKED: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
 class Archive:
@@ -41,8 +43,9 @@ class Archive:
     def load(self, pieces: list[dict[str, Any]]) -> None:
         for piece in pieces:
             path = self._folder / piece["file"]
+            codec = zlib if path.suffix == ".zlib" else zstd  # zlib up to format 2
             try:
-                rows = safetensors.numpy.load(_DECOMPRESS[path.suffix](path.read_bytes()))
+                rows = safetensors.numpy.load(codec.decompress(path.read_bytes()))
             except (OSError, zstd.ZstdError, zlib.error) as error:
                 raise ZooError(f"{path} is missing or damaged ({error}). Restore it, or use a new run_dir.") from error
             self._replay.restore(piece["start"], rows)
