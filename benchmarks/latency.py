@@ -4,12 +4,10 @@ python benchmarks/latency.py [PART ...]
 """
 
 import argparse
-import io
 import os
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -21,7 +19,7 @@ import torch
 from common import markdown
 
 import zoo
-from zoo.files import write_atomically
+from zoo.callbacks.saving import AtomicCheckpointIO
 from zoo.recipes import resolve
 from zoo.runs import weights
 from zoo.train import compose
@@ -105,10 +103,7 @@ def _replay_of(steps: int, folder: Path) -> Timings:
 
     def save() -> float:
         play(500)
-        began = time.perf_counter()
-        torch.save(data.state_dict(), state := io.BytesIO())
-        write_atomically(folder / "state", state.getvalue())
-        return time.perf_counter() - began
+        return best(lambda: AtomicCheckpointIO().save_checkpoint(data.state_dict(), folder / "state"))
 
     yield f"Two decisions and a batch, replay of {steps:,}", best(lambda: play(50), rounds=10) / 50
     yield f"Saving 1,000 new rows, replay of {steps:,}", min(save() for _ in range(3))
