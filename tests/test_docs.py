@@ -34,7 +34,7 @@ def test_an_objective_of_your_own(cli, tmp_path, monkeypatch):
 def test_your_own_trainer(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(
-        examples("extending.md")[1]
+        examples("extending.md")[2]
         .replace("100_000", "80")
         .replace("Evaluation()", "Evaluation(1, held_out_decisions=0)"),
         names := {},

@@ -14,7 +14,7 @@ from pydantic import Field, PositiveInt
 from zoo.callbacks.evaluation import EvaluationSettings
 from zoo.envs import GymSpec, env_spec, make_env
 from zoo.errors import TooSmallError, ZooError, unknown
-from zoo.methods import METHODS
+from zoo.methods import METHODS, method_class
 from zoo.methods.model_based import ModelBased
 from zoo.methods.model_free import BACKBONES
 from zoo.objectives import OBJECTIVES, objective_class, short_name
@@ -89,14 +89,14 @@ def _resolve(config: dict[str, Any], fitted: dict[str, Any] | None = None) -> tu
     recipe = top.recipe.model_copy(update={"presets": [*top.recipe.presets, fitted or {}]})
     if "init_part" in config and not top.init_from:
         raise ZooError("init_part is set, but init_from is not. Name the agent to start from.")
-    if top.model.method not in METHODS:
-        raise unknown("model.method", top.model.method, METHODS)
-    facts = {"model": top.model.name, "method": top.model.method, "env": env_spec(config["env"]).name}
+    method = method_class(top.model.method)
+    # A user's method has the presets of the one that it derives from.
+    ancestor = next((kind.__name__ for kind in method.__mro__ if kind in METHODS.values()), "")
+    facts = {"model": top.model.name, "method": ancestor, "env": env_spec(config["env"]).name}
     early = merge(_presets(recipe, facts), config)  # all that must be known before the env is made
     env = env_spec(early["env"])
     with closing(make_env(env)) as probe:
         spaces = probe.spaces
-    method = METHODS[top.model.method]
     backbone, core = method.core(_Model.parse(early["model"], "model").backbone, spaces)
     facts |= {"backbone": backbone, "actions": "discrete" if spaces.discrete else "continuous"}
     presets = merge(method.objective_defaults, _presets(recipe, facts))

@@ -1,6 +1,7 @@
 """`python zoo/train.py model=curl env=dmc_cheetah`, also `zoo train ...`."""
 
 import json
+import re
 import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
@@ -64,7 +65,9 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
     if key in _GROUPS and not override.is_delete():
         values = override.sweep_string_iterator() if override.is_choice_sweep() else [override.get_value_string()]
         for value in values:
-            if value.strip("'\"") not in (valid := choices(key, folders)) and (key, value) != ("logger", "null"):
+            if key == "model" and ":" in value:
+                _offer_own_method(value.strip("'\"").replace("\\:", ":"))  # Hydra escapes it in a sweep
+            elif value.strip("'\"") not in (valid := choices(key, folders)) and (key, value) != ("logger", "null"):
                 raise unknown(key, value, valid)
         if key in ("launcher", "benchmark") and override.is_sweep_override():
             raise ZooError(f"{word}: a sweep has one {key}. Run the command once for each.")
@@ -74,6 +77,13 @@ def _prepare_override(word: str, folders: list[Path], sweeping: bool) -> str:
     if word.startswith(("+", "~", "hydra")) or any((folder / key).is_dir() for folder in folders):
         return word
     return "++" + word
+
+
+def _offer_own_method(method: str) -> None:
+    """`model=package.module:Class` needs no YAML file. Its runs are named after the class."""
+    if not re.fullmatch(r"\w+(\.\w+)*:\w+", method):
+        raise ZooError(f"Cannot read model={method}. Name a method of your own as package.module:Class.")
+    ConfigStore.instance().store(method, {"name": method.partition(":")[2], "method": method}, group="model")
 
 
 def train(config: DictConfig) -> float | None:

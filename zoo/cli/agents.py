@@ -17,10 +17,11 @@ _AGENT = "a run folder, a .safetensors file, a name from `zoo list`, or hf://own
 
 
 def add_commands(commands: Any) -> None:
-    saved = argparse.ArgumentParser(add_help=False)
-    saved.add_argument("agent", help=_AGENT)
+    named = argparse.ArgumentParser(add_help=False)
+    named.add_argument("agent", help=_AGENT)
+    named.add_argument("--import", dest="module", metavar="PACKAGE", help="the package of your env or method")
+    saved = argparse.ArgumentParser(add_help=False, parents=[named])
     saved.add_argument("--seed", type=int, help="by default the run's own")
-    saved.add_argument("--import", dest="module", metavar="PACKAGE", help="the package that registers your env")
 
     evaluate = commands.add_parser("evaluate", parents=[saved], help="score a saved agent")
     evaluate.add_argument("--episodes", type=int, help="by default 100 on Atari, and 10 elsewhere")
@@ -41,15 +42,14 @@ def add_commands(commands: Any) -> None:
     decapitate.add_argument("--out", type=Path, metavar="FOLDER", help="by default decapitated/ in its run folder")
     decapitate.set_defaults(command=_decapitate)
 
-    export = commands.add_parser("export", help="write an agent's policy as ONNX")
-    export.add_argument("agent", help=_AGENT)
+    export = commands.add_parser("export", parents=[named], help="write an agent's policy as ONNX")
     export.add_argument(
         "out", nargs="?", type=Path, default=Path("policy.onnx"), metavar="FILE.onnx", help="(%(default)s)"
     )
     export.add_argument("--batch", type=int, default=1, help="environments in one call (%(default)s)")
     export.add_argument("--task", help="as for evaluate")
     export.add_argument("--replace", action="store_true", help="a file that is there")
-    export.set_defaults(command=_export, module=None)
+    export.set_defaults(command=_export)
 
     add = commands.add_parser("add", help="in a clone: make a finished run one of the pretrained agents")
     add.add_argument("folder", type=Path)
@@ -62,21 +62,22 @@ def _load(arguments: argparse.Namespace, task: str | None = None) -> Method:
     preload()
     from zoo.runs.weights import load
 
-    agent = load(arguments.agent, task=task)
     if arguments.module:
         try:
             importlib.import_module(arguments.module)
         except ImportError as error:
             raise ZooError(f"--import {arguments.module}: {error}. Is it installed?") from error
-    return agent
+    return load(arguments.agent, task=task)
 
 
 def _load_model_free(arguments: argparse.Namespace) -> ModelFree:
     agent = _load(arguments)
-    from zoo.methods import ModelFree
+    from zoo.methods import METHODS, ModelFree
 
     if not isinstance(agent, ModelFree):
         raise ZooError(f"This analysis is for model-free agents, and {arguments.agent} is a {type(agent).__name__}.")
+    if type(agent) not in METHODS.values():
+        raise ZooError("This analysis builds the agent anew from the zoo's parts, so it takes no method of your own.")
     return agent
 
 

@@ -1,5 +1,6 @@
 """One LightningModule for each paper, and the backbones that the model-free ones share."""
 
+from zoo.errors import unknown
 from zoo.methods.base import Method
 from zoo.methods.cpc import CPC
 from zoo.methods.curl import CURL
@@ -13,13 +14,13 @@ from zoo.methods.plan2explore import Plan2Explore
 from zoo.methods.simple import SimPLe
 from zoo.methods.unreal import UNREAL
 from zoo.methods.world_models import WorldModels
+from zoo.own import full_name, own_class
 
 __all__ = [
     "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "LossIsReward", "Method", "ModelFree",
-    "Navigation", "Plan2Explore", "SimPLe", "VerifiedDreamer", "WorldModels",
+    "Navigation", "Plan2Explore", "SimPLe", "VerifiedDreamer", "WorldModels", "method_class", "method_name",
 ]  # fmt: skip
 
-# The only classes that a config or a weights file can name.
 METHODS: dict[str, type[Method]] = {
     method.__name__: method
     for method in (
@@ -38,3 +39,17 @@ METHODS: dict[str, type[Method]] = {
         WorldModels,
     )
 }
+
+
+def method_class(name: str) -> type[Method]:
+    """One of ours by its name, or a user's by `package.module:Class`, which is imported."""
+    if name in METHODS:
+        return METHODS[name]
+    if ":" not in name:
+        raise unknown("model.method", name, METHODS)
+    return own_class(name, Method)  # type: ignore[type-abstract]
+
+
+def method_name(method: type[Method]) -> str:
+    """A user's class is never taken for ours of the same name."""
+    return method.__name__ if method in METHODS.values() else full_name(method)

@@ -63,6 +63,7 @@ class Method(LightningModule, ABC):
     own_objectives: ClassVar[tuple[str, ...] | None] = ()  # None where no objective has a meaning
     objective_defaults: ClassVar[dict[str, dict[str, Any]]] = {}  # where they differ from the objectives' own
     section: ClassVar[tuple[str, type[Settings]] | None] = None  # settings beside its learner's: their name and class
+    capturable: ClassVar[bool] = False  # true lets a run replay a method of your own as CUDA graphs
     env_spec: Any = None  # what `zoo.make_env` takes; set on a loaded agent
 
     def __init__(self, spaces: Spaces | Mapping[str, Any], seed: int) -> None:

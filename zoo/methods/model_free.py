@@ -26,22 +26,11 @@ BACKBONES: dict[str, type[Backbone]] = {"sac": SAC, "rainbow": Rainbow, "ppo": P
 MAIN = "backbone"  # the name of the backbone's request, random stream and optimisers
 
 
-def pick_backbone(name: str, spaces: Spaces) -> str:
-    fitting = "rainbow" if spaces.discrete else "sac"
-    if name == "auto":
-        return fitting
-    if name not in BACKBONES:
-        raise unknown("backbone", name, BACKBONES)
-    if BACKBONES[name].discrete not in (None, spaces.discrete):
-        kind = "discrete" if spaces.discrete else "continuous"
-        raise ZooError(f"{name} cannot take this env's {kind} actions. Use {fitting}.")
-    return name
-
-
 class ModelFree(Method):
     """`settings` are the backbone's, and `objectives` maps names to theirs. The defaults are the `fast` recipe."""
 
-    usual_backbone: ClassVar[str] = "auto"
+    backbones: ClassVar[Mapping[str, type[Backbone]]] = BACKBONES
+    usual_backbone: ClassVar[str] = "auto"  # auto: the first that takes the env's actions
     options: Any = None  # the settings of its `section`, if it has one
 
     def __init__(
@@ -54,7 +43,7 @@ class ModelFree(Method):
     ) -> None:
         super().__init__(spaces, seed)
         backbone = self.core(backbone, self.spaces)[0]
-        kind = BACKBONES[backbone]
+        kind = self.backbones[backbone]
         with self.initialising(MAIN):
             self.backbone = kind(self.spaces, kind.Settings.parse(settings or {}, backbone))
         own = self.objectives_for(backbone, self.spaces, self.options)
@@ -74,8 +63,16 @@ class ModelFree(Method):
 
     @classmethod
     def core(cls, backbone: str, spaces: Spaces) -> tuple[str, type[Settings]]:
-        name = pick_backbone(cls.usual_backbone if backbone == "auto" else backbone, spaces)
-        return name, BACKBONES[name].Settings
+        fitting = [name for name, kind in cls.backbones.items() if kind.discrete in (None, spaces.discrete)]
+        name = cls.usual_backbone if backbone == "auto" else backbone
+        if name == "auto":
+            name = next(iter(fitting or cls.backbones))
+        if name not in cls.backbones:
+            raise unknown("backbone", name, cls.backbones)
+        if name not in fitting:
+            kind, fix = "discrete" if spaces.discrete else "continuous", fitting[0] if fitting else "another model"
+            raise ZooError(f"{name} cannot take this env's {kind} actions. Use {fix}.")
+        return name, cls.backbones[name].Settings
 
     @property
     def num_envs(self) -> int:

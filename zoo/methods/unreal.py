@@ -6,7 +6,7 @@ was a side experiment, and is `objectives=[feature_control]`. The departures are
 
 from typing import Any
 
-from zoo.methods.model_free import BACKBONES, ModelFree
+from zoo.methods.model_free import ModelFree
 from zoo.methods.on_policy import OnPolicy
 from zoo.spaces import Spaces
 
@@ -17,4 +17,4 @@ class UNREAL(ModelFree):
     @classmethod
     def objectives_for(cls, backbone: str, spaces: Spaces, options: Any) -> tuple[str, ...]:
         """An off-policy critic learns from replay already."""
-        return cls.own_objectives if issubclass(BACKBONES[backbone], OnPolicy) else cls.own_objectives[:-1]
+        return cls.own_objectives if issubclass(cls.backbones[backbone], OnPolicy) else cls.own_objectives[:-1]

@@ -1,8 +1,6 @@
 """Self-supervised losses and intrinsic rewards, one to a file."""
 
-import pkgutil
-
-from zoo.errors import ZooError, unknown
+from zoo.errors import unknown
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 from zoo.objectives.bigan import BiGAN
 from zoo.objectives.contrastive import Contrastive
@@ -22,6 +20,7 @@ from zoo.objectives.vae import VAE
 from zoo.objectives.value_replay import ValueReplay
 from zoo.objectives.verification import Verification
 from zoo.objectives.verified_dynamics import VerifiedDynamics
+from zoo.own import own_class
 
 __all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class", "short_name"]
 
@@ -53,13 +52,7 @@ def objective_class(name: str) -> type[Objective]:
         return OBJECTIVES[name]
     if ":" not in name:
         raise unknown("objective", name, OBJECTIVES)
-    try:
-        found = pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ZooError(f"The objective '{name}' cannot be imported: {error}. Is its package installed?") from error
-    if not (isinstance(found, type) and issubclass(found, Objective)):
-        raise ZooError(f"'{name}' is no objective: it must be a subclass of zoo.objectives.Objective.")
-    return found
+    return own_class(name, Objective)
 
 
 def short_name(objective: str) -> str:

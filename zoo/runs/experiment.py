@@ -7,7 +7,7 @@ from typing import Any
 from zoo.callbacks.evaluation import EvaluationSettings
 from zoo.data import ReplayDataModule
 from zoo.envs import EnvSpec
-from zoo.methods import METHODS, Method, ModelFree
+from zoo.methods import Method, ModelFree, method_class
 from zoo.objectives import short_name
 from zoo.runs.transfer import Start
 from zoo.settings import Settings
@@ -34,7 +34,7 @@ class Experiment:
 
     def settings(self) -> dict[str, Any]:
         """Under the names that users type."""
-        section = METHODS[self.method].section
+        section = method_class(self.method).section
         return {
             "model": {"name": self.model, "method": self.method, "backbone": self.backbone},
             "env": self.env.plain(),
@@ -51,7 +51,7 @@ class Experiment:
         }
 
     def build_method(self) -> Method:
-        method = METHODS[self.method]
+        method = method_class(self.method)
         arguments: dict[str, Any] = {"settings": self.backbone_settings.plain()}
         if issubclass(method, ModelFree):
             arguments["backbone"] = self.backbone

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import zoo
 from zoo.envs import GymSpec
+from zoo.methods import METHODS, method_class
 from zoo.objectives import OBJECTIVES, objective_class
 from zoo.runs.experiment import Experiment
 
@@ -19,10 +20,13 @@ _SCORING_CODE = (
 
 
 def fingerprint(experiment: Experiment) -> str:
-    """Of our code, and of the modules that define the user's own objectives and env."""
+    """Of our code, and of the modules that define the user's own method, objectives and env."""
     package = Path(zoo.__file__).parent
     files = [path for pattern in _SCORING_CODE for path in sorted(package.glob(pattern))]
     modules = [objective_class(name).__module__ for name in experiment.objectives if name not in OBJECTIVES]
+    if experiment.method not in METHODS:
+        method = method_class(experiment.method)
+        modules += [kind.__module__ for kind in (method, *getattr(method, "backbones", {}).values())]
     if isinstance(experiment.env, GymSpec):
         modules.append(experiment.env.defining_module())
     files += [Path(source) for name in modules if (source := inspect.getsourcefile(sys.modules[name]))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ import safetensors.torch
 from zoo.envs import EnvSpec, env_spec
 from zoo.errors import ZooError
 from zoo.files import check_format, write_atomically
-from zoo.methods import METHODS, Method
+from zoo.methods import METHODS, Method, method_name
 from zoo.methods.plugins import AS_REWARD
 from zoo.nn.layers import MovingAverage, follow_all
 from zoo.objectives import OBJECTIVES, Objective, short_name
+from zoo.own import full_name
 from zoo.runs.sources import locate
 
 FORMAT = 1
@@ -32,7 +34,7 @@ def save(agent: Method, env: EnvSpec, path: Path, half: bool = False) -> None:
     }
     header = {
         "format": FORMAT,
-        "method": type(agent).__name__,
+        "method": method_name(type(agent)),
         "arguments": dict(agent.hparams),
         "env": env.shareable().plain(),
     }
@@ -43,6 +45,7 @@ def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] =
     """The agent in a run folder or a .safetensors file, of a shipped name, or at an `hf://` address. It is on the CPU.
 
     It acts without any objectives of your own that it was trained with. Pass their classes to get them back.
+    For a method of your own, import its package first.
     `task` picks one of the `env.other_tasks` that a Plan2Explore agent has learned.
     """
     path = locate(source)
@@ -62,7 +65,7 @@ def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] =
 
 def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type[Objective]]) -> Method:
     # The file's names only pick among ours and the caller's. None of them is imported.
-    allowed = {name: name for name in OBJECTIVES} | {c.__name__: f"{c.__module__}:{c.__name__}" for c in given}
+    allowed = {name: name for name in OBJECTIVES} | {c.__name__: full_name(c) for c in given}
     stored = {short_name(name): settings for name, settings in header["arguments"].get("objectives", {}).items()}
     kept = {allowed[name]: settings for name, settings in stored.items() if name in allowed}
     dropped = tuple(f"objectives.{name}{end}." for name in stored if name not in allowed for end in ("", AS_REWARD))
@@ -71,13 +74,27 @@ def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type
     if "options" in arguments:  # LossIsReward's tasks are objectives too
         tasks = [allowed[name] for name in map(short_name, arguments["options"]["tasks"]) if name in allowed]
         arguments["options"] |= {"tasks": tasks} | ({} if tasks else {"mode": "joint"})
-    agent = METHODS[header["method"]](**arguments)
+    agent = _method(header["method"])(**arguments)
     trailing = _trailing_copies(agent)
     state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(trailing)}
     agent.load_state_dict(state | {name: tensor for name, tensor in tensors.items() if not name.startswith(dropped)})
     follow_all(agent)
     agent.env_spec = env_spec(header["env"]).shareable()
     return agent.eval()
+
+
+def _method(name: str) -> type[Method]:
+    """Ours, or one from a module that the caller has imported."""
+    if ":" not in name:
+        return METHODS[name]
+    module, _, attribute = name.partition(":")
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(attribute)  # a module's __getattr__ may import
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise ZooError(
+            f"This agent's method is {name!r}, which is not imported. If you trust that package, import it before "
+            "zoo.load, or give --import."
+        )
+    return found
 
 
 def _trailing_copies(agent: Method) -> tuple[str, ...]:

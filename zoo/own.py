@@ -1,0 +1,27 @@
+"""Classes of a user's own, named as `package.module:Class`."""
+
+import inspect
+import pkgutil
+
+from zoo.errors import ZooError
+
+
+def own_class[Base](name: str, base: type[Base]) -> type[Base]:
+    """This imports the module, so the name must come from the user, and never from a file."""
+    kind = base.__name__.lower()
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ZooError(f"The {kind} '{name}' cannot be imported: {error}. Is its package installed?") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        home = base.__module__.removesuffix(".base")
+        raise ZooError(f"'{name}' is no {kind}: it must be a subclass of {home}.{base.__name__}.")
+    if inspect.isabstract(found):
+        raise ZooError(
+            f"The {kind} '{name}' must still define {', '.join(sorted(vars(found)['__abstractmethods__']))}."
+        )
+    return found
+
+
+def full_name(own: type) -> str:
+    return f"{own.__module__}:{own.__name__}"
