@@ -42,6 +42,11 @@ from zoo.runs.run import run
 from zoo.train import CONFIGS, choices, compose
 
 CHECKED = {"dmc_cartpole": {"rainbow"}, "atari_pong": {"sac", "navigation"}}  # less the models that each cannot take
+# What no model has by default.
+OTHERS = (
+    "a2c objectives=[vae,bigan,feature_control] vae.as_reward=loss",
+    "ppo objectives=[inverse_dynamics] inverse_dynamics.as_reward=progress",
+)
 TIMED = {
     "curl": "model=curl env=dmc_cheetah recipe=paper",
     "curl-atari": "model=curl env=atari_ms_pacman recipe=paper",
@@ -157,6 +162,7 @@ if __name__ == "__main__":
     names, context = given.names or known, multiprocessing.get_context("spawn")
     if given.task == "check":
         jobs = [(model, env) for model in names for env, unfit in CHECKED.items() if model not in unfit]
+        jobs += [] if given.names else [(model, "atari_pong") for model in OTHERS]
         with ProcessPoolExecutor(given.jobs, context) as pool:
             rows = list(pool.map(partial(check, compiled=given.compile), *zip(*jobs, strict=True)))
     else:

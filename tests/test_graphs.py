@@ -25,6 +25,13 @@ class Checker:
         return result
 
 
+class Captured(torch.Generator):
+    """As a CUDA generator behaves while a graph is recorded."""
+
+    def clone_state(self):
+        raise RuntimeError("Cannot call CUDAGeneratorImpl::clone_impl during CUDA graph capture")
+
+
 def replayable_kinds(agent, data):
     data.attach(agent)
     agent._graphs, optimizers = Checker(agent), agent.configure_optimizers()
@@ -57,11 +64,17 @@ def test_calls_of_one_kind_are_one_sequence_of_operations_with_no_host_read(mode
     assert {phase for phase, *_ in replayable_kinds(run.build_method(), run.build_data())} == phases
 
 
-def test_so_are_those_of_every_objective():
+def test_so_are_those_of_every_objective(monkeypatch):
+    monkeypatch.setattr("zoo.methods.base.Generator", Captured)
     data = corridor(260)
     objectives = {name: {} for name in sorted(OBJECTIVES.keys() - {*ON_WORLD_MODELS, "value_replay"})}
-    objectives |= {"vae": {"as_reward": "progress"}, "feature_control": {"refresh_every": 2}}
+    objectives |= {"vae": {"as_reward": "loss"}, "feature_control": {"refresh_every": 2}}
     assert len(replayable_kinds(ModelFree(data.spaces, "a2c", SMALL_A2C, objectives), data)) == 2 + 2
+
+
+def test_updates_that_pay_for_progress_are_not_replayed():
+    agent = ModelFree(corridor(10).spaces, "a2c", SMALL_A2C, {"vae": {"as_reward": "progress"}})
+    assert agent.periods("learn") is None
 
 
 def test_decisions_are_not_replayed_while_the_exploration_noise_shrinks():

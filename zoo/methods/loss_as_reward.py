@@ -26,7 +26,7 @@ class LossAsReward(nn.Module):
         self.deviation = Deviation()
 
     def forward(self, part: Objective, batch: Batch, generator: Generator) -> Tensor:
-        twin = generator.clone_state()  # both must meet the same luck
+        twin = generator if self.slow is None else generator.clone_state()  # both must meet the same luck
         errors = part.errors(batch, generator)
         if self.slow is not None:
             errors = (next(self.slow.copy.children()).errors(batch, twin) - errors).clamp(min=0)  # type: ignore[operator]

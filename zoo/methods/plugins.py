@@ -53,7 +53,9 @@ class Plugins(nn.ModuleDict):
         return any(part.gives_bonus or name in self._payers for name, part in self.parts.items())
 
     def periods(self, *hosts: int) -> tuple[int, ...] | None:
-        """The host's and theirs, or None if a user's objective does not say that a graph may replay it."""
+        """The host's and theirs, or None if a graph may not replay one of them."""
+        if any(part.settings.as_reward == "progress" for part in self.parts.values()):
+            return None  # it clones a generator, which CUDA refuses in a capture
         if not all(part.capturable or type(part) in OBJECTIVES.values() for part in self.parts.values()):
             return None
         return (*hosts, *(period for part in self.parts.values() for period in part.periods))
