@@ -28,6 +28,10 @@ class Dreamer(zoo.methods.Dreamer):
     pass
 
 
+class Composed(ModelFree):
+    own_objectives = ("mine:NextReward",)
+
+
 class Unfinished(zoo.methods.Method):
     pass
 """
@@ -36,7 +40,7 @@ class Unfinished(zoo.methods.Method):
 @pytest.fixture(autouse=True)
 def package(tmp_path, monkeypatch):
     path = tmp_path / "mine.py"
-    path.write_text(f"import zoo.methods\n{examples('extending.md')[1]}{MORE}")
+    path.write_text("\n".join(["import zoo.methods", *examples("extending.md")[:2], MORE]))
     monkeypatch.syspath_prepend(tmp_path)
     yield path
     sys.modules.pop("mine", None)
@@ -64,6 +68,7 @@ def test_the_manuals_command_resumes_exactly(cli, at_update):
     assert [cli(line, "run_dir=broken").code for _ in range(2)] == [143, 0]
     assert same_weights(zoo.load("whole"), zoo.load("broken"))
     assert result("whole")["published"] == []
+    assert "needs code of your own" in cli("add whole").err
 
 
 def test_its_agent_loads_only_once_the_user_has_imported_it(cli):
@@ -81,6 +86,11 @@ def test_a_subclass_has_its_parents_presets_and_is_not_taken_for_it(tmp_path):
     assert (mine.env, mine.backbone_settings, mine.changed) == (ours.env, ours.backbone_settings, {})
     weights.save(mine.build_method(), mine.env, tmp_path / "agent.safetensors")
     assert type(zoo.load(tmp_path / "agent.safetensors")) is sys.modules["mine"].Dreamer
+
+
+def test_its_own_objectives_are_loaded_with_it(cli):
+    assert cli(BRIEF.replace("DQN", "Composed"), "run_dir=run").code == 0
+    assert list(zoo.load("run").parts) == ["NextReward"]
 
 
 def test_its_code_is_in_the_fingerprint(package):

@@ -13,6 +13,7 @@ from zoo.data.episodes import play
 from zoo.errors import ZooError
 from zoo.files import BUNDLED, write_atomically
 from zoo.leaderboard import results
+from zoo.methods import METHODS
 from zoo.objectives import OBJECTIVES
 from zoo.recipes import resolve
 from zoo.runs import pretrained, weights
@@ -38,7 +39,8 @@ def add(path: Path, name: str | None = None, replace: bool = False) -> tuple[str
         raise ZooError(f"--name {name}: write model/task, in letters, digits, _ and -.")
     if name in agents and not replace:
         raise ZooError(f"{name} ships already. Give another --name, or --replace.")
-    if result["env"] == "gym" or set(result["objectives"]) - set(OBJECTIVES):
+    own = set(result["objectives"]) - set(OBJECTIVES) or result["settings"]["model"]["method"] not in METHODS
+    if own or result["env"] == "gym":
         raise ZooError("It needs code of your own, so others could not run it. Share its model.safetensors by hf://.")
     if result["extended"] or "decapitated" in result["settings"]:
         raise ZooError("No one command repeats an extended or decapitated run. Train it afresh.")

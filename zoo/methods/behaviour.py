@@ -81,7 +81,7 @@ class Behaviour(nn.Module):
 
     def act(self, state: Tensor, sampling: bool, generator: Generator) -> Tensor:
         stats, family = self.actor(state), self.family
-        if sampling or not (isinstance(family, WideGaussian)):
+        if sampling or not isinstance(family, WideGaussian):
             return self._bounded(family.sample(stats, family.noise(generator, len(state)) if sampling else None))
         # The mode of a squashed Gaussian has no closed form.
         mean, std = family.moments(stats)

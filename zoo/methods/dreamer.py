@@ -25,7 +25,7 @@ from zoo.methods.plugins import Plugins
 from zoo.nn.augment import Augmentation
 from zoo.nn.autoencoder import Embedder, EmbedderSettings
 from zoo.nn.compiling import compilable
-from zoo.nn.distributions import Scalar, normal, uniform
+from zoo.nn.distributions import Scalar, epsilon_greedy, normal
 from zoo.nn.encoder import Encoder
 from zoo.nn.layers import Style, dense, glorot, silence
 from zoo.nn.optim import adam, clip, descend, frozen
@@ -133,13 +133,12 @@ class Dreamer(ModelBased):
         host = Host(
             self.spaces,
             self.encoder,
-            None,
-            Augmentation(),
-            False,
-            self.rssm.features,
-            None,
-            self.sees_reward,
-            self.rssm,
+            projection=None,
+            augmentation=Augmentation(),
+            augments=False,
+            state_size=self.rssm.features,
+            shows_reward=self.sees_reward,
+            world=self.rssm,
         )
         self.objectives = Plugins(self, host, self.own_objectives, objectives)
         self.hparams["objectives"] = self.objectives.plain
@@ -337,6 +336,5 @@ class Dreamer(ModelBased):
         amount = s.start + (s.end - s.start) * min(1, self.updates / s.updates)
         if not self.spaces.discrete:
             return action if evaluating else (action + amount * normal(generator, *action.shape)).clamp(-1, 1)
-        slip, pick = uniform(generator, 2, len(action))
         epsilon = s.evaluation_epsilon if evaluating else amount
-        return torch.where(slip < epsilon, (pick * self.spaces.actions).long(), action.argmax(-1))
+        return epsilon_greedy(action.argmax(-1), self.spaces.actions, epsilon, generator)

@@ -15,6 +15,7 @@ from zoo.methods.backbone import Forward, OffPolicy, OffPolicySettings
 from zoo.methods.base import Percept
 from zoo.nn.augment import Augmentation
 from zoo.nn.compiling import compilable, relu
+from zoo.nn.distributions import epsilon_greedy
 from zoo.nn.encoder import EncoderSettings
 from zoo.nn.layers import MovingAverage, NoisyLinear
 from zoo.nn.optim import adam
@@ -140,8 +141,7 @@ class Rainbow(OffPolicy):
         if behaviour != "evaluate":
             return self._values(self.head(features, self._noise(len(features), generator))).argmax(1)
         greedy = self._values(self.head(features, None)).argmax(1)
-        slip, pick = torch.rand(2, len(greedy), generator=generator, device=greedy.device)
-        return torch.where(slip < self.settings.evaluation_epsilon, (pick * self.spaces.actions).long(), greedy)
+        return epsilon_greedy(greedy, self.spaces.actions, self.settings.evaluation_epsilon, generator)
 
     def _values(self, logits: Tensor) -> Tensor:
         return (logits.softmax(-1) * self.atoms).sum(-1)

@@ -45,6 +45,11 @@ def pick(probabilities: Tensor, draw: Tensor) -> Tensor:
     return (probabilities.cumsum(-1)[..., :-1] <= draw[..., None]).sum(-1)
 
 
+def epsilon_greedy(greedy: Tensor, actions: int, epsilon: float, generator: Generator) -> Tensor:
+    slip, draw = uniform(generator, 2, len(greedy))
+    return torch.where(slip < epsilon, (draw * actions).long(), greedy)
+
+
 def one_hot(index: Tensor, classes: int) -> Tensor:
     """F.one_hot reads the device, to check its input."""
     return (index[..., None] == torch.arange(classes, device=index.device)).float()

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 
-def adam(parameters: Iterable[Any], lr: float, beta1: float = 0.9, eps: float = 1e-8) -> torch.optim.Adam:
+def adam(parameters: Iterable[Any], lr: float, eps: float = 1e-8) -> torch.optim.Adam:
     """Fused Adam. It keeps its step count on the device, so a CUDA graph may capture it."""
-    return torch.optim.Adam(parameters, lr, betas=(beta1, 0.999), eps=eps, fused=True, capturable=True)
+    return torch.optim.Adam(parameters, lr, eps=eps, fused=True, capturable=True)
 
 
 class RMSProp(torch.optim.Optimizer):

@@ -13,7 +13,7 @@ import safetensors.torch
 from zoo.envs import EnvSpec, env_spec
 from zoo.errors import ZooError
 from zoo.files import check_format, write_atomically
-from zoo.methods import METHODS, Method, method_name
+from zoo.methods import METHODS, LossIsReward, Method, method_name
 from zoo.methods.plugins import AS_REWARD
 from zoo.nn.layers import MovingAverage, follow_all
 from zoo.objectives import OBJECTIVES, Objective, short_name
@@ -65,16 +65,17 @@ def load(source: str | os.PathLike[str], objectives: Iterable[type[Objective]] =
 
 def _build(header: dict[str, Any], tensors: dict[str, Any], given: Iterable[type[Objective]]) -> Method:
     # The file's names only pick among ours and the caller's. None of them is imported.
-    allowed = {name: name for name in OBJECTIVES} | {c.__name__: full_name(c) for c in given}
+    method = _method(header["method"])
+    allowed = {short_name(name): name for name in (*OBJECTIVES, *(method.own_objectives or ()), *map(full_name, given))}
     stored = {short_name(name): settings for name, settings in header["arguments"].get("objectives", {}).items()}
     kept = {allowed[name]: settings for name, settings in stored.items() if name in allowed}
     dropped = tuple(f"objectives.{name}{end}." for name in stored if name not in allowed for end in ("", AS_REWARD))
 
     arguments = header["arguments"] | ({"objectives": kept} if stored else {})
-    if "options" in arguments:  # LossIsReward's tasks are objectives too
+    if issubclass(method, LossIsReward):  # its tasks are objectives too
         tasks = [allowed[name] for name in map(short_name, arguments["options"]["tasks"]) if name in allowed]
         arguments["options"] |= {"tasks": tasks} | ({} if tasks else {"mode": "joint"})
-    agent = _method(header["method"])(**arguments)
+    agent = method(**arguments)
     trailing = _trailing_copies(agent)
     state = {name: tensor for name, tensor in agent.state_dict().items() if name.startswith(trailing)}
     agent.load_state_dict(state | {name: tensor for name, tensor in tensors.items() if not name.startswith(dropped)})
