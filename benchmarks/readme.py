@@ -7,6 +7,7 @@ python benchmarks/readme.py --check
 import argparse
 import re
 import sys
+from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
@@ -23,12 +24,24 @@ TASKS = {
     "atari_kung_fu_master": "Kung Fu Master",
 }
 PAGES = {"sac": "curl", "rainbow": "curl", "contrastive_dreamer": "hybrids", "verified_dreamer": "hybrids"}
+USUAL = "AMD EPYC"
 PUBLISHED = {"curl": "CURL", "dreamer": "DreamerV3", "simple": "SimPLe"}
 
 
 def cell(row: dict[str, Any]) -> str:
     spread = "" if row["standard_error"] is None else f" ± {row['standard_error']:.0f}"
     return f"**{row['mean']:.0f}**{spread} ({len(row['seeds'])})"
+
+
+def minutes(rows: list[dict[str, Any]]) -> str:
+    """Times from different machines stand apart."""
+    by_machine = defaultdict(set)
+    for row in rows:
+        by_machine[all(USUAL in machine for machine in row["hardware"])].add(round(row["train_seconds"] / 60))
+    return "; ".join(
+        " to ".join(map(str, sorted({min(times), max(times)}))) + ("" if usual else "†")
+        for usual, times in sorted(by_machine.items(), reverse=True)
+    )
 
 
 def table() -> str:
@@ -40,12 +53,11 @@ def table() -> str:
     lines = []
     for model in sorted({row["model"] for row in usual}):
         rows = [row for row in usual if row["model"] == model]
-        minutes = sorted(round(row["train_seconds"] / 60) for row in rows)
         lines.append(
             {"Model": f"[`{model}`](docs/{PAGES.get(model, model)}.md)"}
             | dict.fromkeys(TASKS.values(), "")
             | {TASKS[row["env"]]: cell(row) for row in rows}
-            | {"Minutes on one core": " to ".join(map(str, dict.fromkeys([minutes[0], minutes[-1]])))}
+            | {"Minutes on one core": minutes(rows)}
         )
     random = read_figures("random")
     lines.append({"Model": "random actions"} | {title: f"{fmean(random[env]):.0f}" for env, title in TASKS.items()})
