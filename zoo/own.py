@@ -2,12 +2,17 @@
 
 import inspect
 import pkgutil
+from collections.abc import Mapping
 
-from zoo.errors import ZooError
+from zoo.errors import ZooError, unknown
 
 
-def own_class[Base](name: str, base: type[Base]) -> type[Base]:
-    """This imports the module, so the name must come from the user, and never from a file."""
+def named_class[Base](name: str, ours: Mapping[str, type[Base]], base: type[Base], key: str) -> type[Base]:
+    """One of `ours`, or a user's. That is imported, so the name must never come from a file. `key` is for errors."""
+    if name in ours:
+        return ours[name]
+    if ":" not in name:
+        raise unknown(key, name, ours)
     kind = base.__name__.lower()
     try:
         found = pkgutil.resolve_name(name)

@@ -1,6 +1,5 @@
 """One LightningModule for each paper, and the backbones that the model-free ones share."""
 
-from zoo.errors import unknown
 from zoo.methods.base import Method
 from zoo.methods.cpc import CPC
 from zoo.methods.curl import CURL
@@ -14,7 +13,7 @@ from zoo.methods.plan2explore import Plan2Explore
 from zoo.methods.simple import SimPLe
 from zoo.methods.unreal import UNREAL
 from zoo.methods.world_models import WorldModels
-from zoo.own import full_name, own_class
+from zoo.own import full_name, named_class
 
 __all__ = [
     "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "LossIsReward", "Method", "ModelFree",
@@ -42,12 +41,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 def method_class(name: str) -> type[Method]:
-    """One of ours by its name, or a user's by `package.module:Class`, which is imported."""
-    if name in METHODS:
-        return METHODS[name]
-    if ":" not in name:
-        raise unknown("model.method", name, METHODS)
-    return own_class(name, Method)  # type: ignore[type-abstract]
+    return named_class(name, METHODS, Method, "model.method")  # type: ignore[type-abstract]
 
 
 def method_name(method: type[Method]) -> str:

@@ -1,6 +1,5 @@
 """Self-supervised losses and intrinsic rewards, one to a file."""
 
-from zoo.errors import unknown
 from zoo.objectives.base import Encoded, Host, Objective, ObjectiveSettings
 from zoo.objectives.bigan import BiGAN
 from zoo.objectives.contrastive import Contrastive
@@ -20,7 +19,7 @@ from zoo.objectives.vae import VAE
 from zoo.objectives.value_replay import ValueReplay
 from zoo.objectives.verification import Verification
 from zoo.objectives.verified_dynamics import VerifiedDynamics
-from zoo.own import own_class
+from zoo.own import named_class
 
 __all__ = ["OBJECTIVES", "Encoded", "Host", "Objective", "ObjectiveSettings", "objective_class", "short_name"]
 
@@ -47,12 +46,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 
 def objective_class(name: str) -> type[Objective]:
-    """One of ours by its name, or a user's by `package.module:Class`, which is imported."""
-    if name in OBJECTIVES:
-        return OBJECTIVES[name]
-    if ":" not in name:
-        raise unknown("objective", name, OBJECTIVES)
-    return own_class(name, Objective)
+    return named_class(name, OBJECTIVES, Objective, "objective")
 
 
 def short_name(objective: str) -> str:
