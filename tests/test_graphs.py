@@ -106,6 +106,15 @@ def test_a_users_objective_is_replayed_only_if_it_says_so():
     assert periods("Declared") == (4, 2, 7)
 
 
+@pytest.mark.parametrize("allowed", [False, True])
+def test_so_is_a_users_method_under_their_own_trainer(monkeypatch, allowed):
+    made = []
+    monkeypatch.setattr("zoo.methods.base.Graphs", lambda: made.append("graphs"))
+    mine = type("Mine", (CURL,), {"capturable": allowed, "__module__": __name__})
+    with mine(corridor(10).spaces, settings=SMALL).capturing():
+        assert made == ["graphs"] * allowed
+
+
 def test_the_written_out_gru_is_torchs():
     torch.manual_seed(0)
     cell, x, h = GRU(5, 7), torch.randn(3, 5), torch.randn(3, 7)

@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Mapping
+from typing import Any
 
 from zoo.errors import ZooError, unknown
 
@@ -26,6 +27,16 @@ def named_class[Base](name: str, ours: Mapping[str, type[Base]], base: type[Base
             f"The {kind} '{name}' must still define {', '.join(sorted(vars(found)['__abstractmethods__']))}."
         )
     return found
+
+
+def is_own(kind: type) -> bool:
+    """Whether a user wrote it."""
+    return not kind.__module__.startswith("zoo.")
+
+
+def may_be_captured(part: Any) -> bool:
+    """A CUDA graph skips a method's or an objective's Python, so a user's class must allow that."""
+    return part.capturable or not is_own(type(part))
 
 
 def full_name(own: type) -> str:

@@ -72,11 +72,12 @@ def _load(arguments: argparse.Namespace, task: str | None = None) -> Method:
 
 def _load_model_free(arguments: argparse.Namespace) -> ModelFree:
     agent = _load(arguments)
-    from zoo.methods import METHODS, ModelFree
+    from zoo.methods import ModelFree
+    from zoo.own import is_own
 
     if not isinstance(agent, ModelFree):
         raise ZooError(f"This analysis is for model-free agents, and {arguments.agent} is a {type(agent).__name__}.")
-    if type(agent) not in METHODS.values():
+    if is_own(type(agent)):
         raise ZooError("This analysis builds the agent anew from the zoo's parts, so it takes no method of your own.")
     return agent
 

@@ -13,7 +13,7 @@ from zoo.methods.plan2explore import Plan2Explore
 from zoo.methods.simple import SimPLe
 from zoo.methods.unreal import UNREAL
 from zoo.methods.world_models import WorldModels
-from zoo.own import full_name, named_class
+from zoo.own import full_name, is_own, named_class
 
 __all__ = [
     "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "LossIsReward", "Method", "ModelFree",
@@ -46,4 +46,4 @@ def method_class(name: str) -> type[Method]:
 
 def method_name(method: type[Method]) -> str:
     """A user's class is never taken for ours of the same name."""
-    return method.__name__ if method in METHODS.values() else full_name(method)
+    return full_name(method) if is_own(method) else method.__name__

@@ -16,6 +16,7 @@ from zoo.batch import Arrays, Batch, Phase, Request, Tensors, Tick, Update
 from zoo.errors import ZooError
 from zoo.methods.graphs import Graphs
 from zoo.nn.encoder import Encoder
+from zoo.own import may_be_captured
 from zoo.seeding import derive
 from zoo.settings import Settings
 from zoo.spaces import Spaces
@@ -220,7 +221,7 @@ class Method(LightningModule, ABC):
     @contextmanager
     def capturing(self, enabled: bool = True) -> Iterator[None]:
         """In this block updates and decisions are replayed as CUDA graphs, so weights may change only in place."""
-        self._graphs = Graphs() if enabled else None
+        self._graphs = Graphs() if enabled and may_be_captured(self) else None
         try:
             yield
         finally:

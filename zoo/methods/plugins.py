@@ -14,7 +14,8 @@ from zoo.errors import ZooError
 from zoo.methods.base import Method
 from zoo.methods.loss_as_reward import LossAsReward
 from zoo.nn.measures import quotient
-from zoo.objectives import OBJECTIVES, Encoded, Host, Objective, objective_class, short_name
+from zoo.objectives import Encoded, Host, Objective, objective_class, short_name
+from zoo.own import may_be_captured
 
 AS_REWARD = "/as_reward"  # after its objective's name
 
@@ -56,7 +57,7 @@ class Plugins(nn.ModuleDict):
         """The host's and theirs, or None if a graph may not replay one of them."""
         if any(part.settings.as_reward == "progress" for part in self.parts.values()):
             return None  # it clones a generator, which CUDA refuses in a capture
-        if not all(part.capturable or type(part) in OBJECTIVES.values() for part in self.parts.values()):
+        if not all(map(may_be_captured, self.parts.values())):
             return None
         return (*hosts, *(period for part in self.parts.values() for period in part.periods))
 

@@ -23,14 +23,14 @@ def compile_marked(root: nn.Module) -> None:
                 setattr(module, name, torch.compile(getattr(module, name), dynamic=False, fullgraph=True))
 
 
-def as_float(pixels: Tensor) -> Tensor:
-    """`pixels.float()`, with ATen widening the bytes first where they are slow."""
-    return (_widened(pixels) if pixels.dtype == torch.uint8 and _bytes_are_slow(pixels) else pixels).float()
+def as_laid_out(x: Tensor) -> Tensor:
+    """`x`, whose strides the compiler must keep. It would transpose a channels-last volume for a convolution."""
+    return x.as_strided(x.shape, x.stride()) if _compiling_for_cpu(x) else x
 
 
 def relu(x: Tensor) -> Tensor:
-    """`x.relu()`, whose gradient keeps no mask of bytes where they are slow."""
-    return _Rectified.apply(x) if x.requires_grad and _bytes_are_slow(x) else x.relu()
+    """`x.relu()`, whose gradient keeps no mask of bytes, which are slow in compiled CPU code."""
+    return _Rectified.apply(x) if x.requires_grad and _compiling_for_cpu(x) else x.relu()
 
 
 class ReLU(nn.Module):
@@ -38,8 +38,7 @@ class ReLU(nn.Module):
         return relu(x)
 
 
-def _bytes_are_slow(x: Tensor) -> bool:
-    """Compiled CPU code reads and writes them many times slower than it does floats."""
+def _compiling_for_cpu(x: Tensor) -> bool:
     return torch.compiler.is_compiling() and not torch.compiler.is_exporting() and x.device.type == "cpu"
 
 
@@ -52,11 +51,3 @@ class _Rectified(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
         return gradient * context.saved_tensors[0].sign()
-
-
-@torch.library.custom_op("zoo::widened", mutates_args=())
-def _widened(pixels: Tensor) -> Tensor:
-    return pixels.to(torch.bfloat16, memory_format=torch.contiguous_format)  # it holds every byte exactly
-
-
-_widened.register_fake(lambda pixels: pixels.new_empty(pixels.shape, dtype=torch.bfloat16))

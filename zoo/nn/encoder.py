@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from zoo.batch import Tensors
 from zoo.errors import TooSmallError
-from zoo.nn.compiling import ReLU, as_float
+from zoo.nn.compiling import ReLU, as_laid_out
+from zoo.nn.layers import working_dtype
 from zoo.nn.maps import convolve
 from zoo.settings import Settings
 
@@ -122,11 +123,11 @@ class ConvStack(nn.Module):
             )
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged and scaled.
-        x = as_float(pixels).reshape(batch, frames, height, width // stride, stride * channels)
+        x = pixels.float().reshape(batch, frames, height, width // stride, stride * channels)
         x, weight = (x - 255 * self.offset if self.offset else x), weight / 255
         weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
-        volume = F.conv3d(x.movedim(4, 1), weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1))
-        return volume.squeeze(2)
+        x = as_laid_out(x.to(working_dtype(x)).movedim(4, 1))
+        return F.conv3d(x, weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1)).squeeze(2)
 
 
 def _initialise(conv: nn.Conv2d, init: str) -> nn.Conv2d:

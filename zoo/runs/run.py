@@ -24,8 +24,8 @@ from zoo.callbacks.signals import Signals
 from zoo.data import ReplayDataModule
 from zoo.errors import ZooError, recorded
 from zoo.files import check_format, write_atomically
-from zoo.methods import METHODS
 from zoo.nn.compiling import compile_marked
+from zoo.own import may_be_captured
 from zoo.runs import weights
 from zoo.runs.experiment import Experiment
 from zoo.runs.fingerprint import fingerprint
@@ -85,7 +85,7 @@ class _Training:
         self.updates = sum(phase.updates for phase in self.data.phases)
         rows = sum(p.updates * r.size * r.length for p in self.data.phases for r in p.requests.values())
         self.machine = Machine.choose(options, rows)
-        if not (experiment.method in METHODS or self.method.capturable):  # a graph would skip its Python
+        if not may_be_captured(self.method):
             self.machine = replace(self.machine, captured=False)
         self.machine.tune_process()
         self.rehearsal = Rehearsal(experiment, self.machine)
