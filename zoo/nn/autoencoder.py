@@ -12,6 +12,7 @@ from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
 from zoo.nn.maps import Activation, deconvolve, from_patches, to_patches, unchanged
+from zoo.nn.measures import Running
 from zoo.settings import Settings
 from zoo.spaces import Spaces
 
@@ -19,25 +20,20 @@ _SLOWEST_RATE = 0.003  # of the running statistics
 _LEAST_VARIANCE = 4.0  # in squared grey levels, so that a still scene's noise is not blown up
 
 
-class Background(nn.Module):
+class Background(Running):
     """The running mean of each pixel, and one variance for the whole image."""
 
-    mean: Tensor
     variance: Tensor
-    count: Tensor
 
     def __init__(self, shape: tuple[int, int, int]) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.full(shape, 127.5))
+        super().__init__(torch.full(shape, 127.5), _SLOWEST_RATE)
         self.register_buffer("variance", torch.tensor(64.0**2))
-        self.register_buffer("count", torch.tensor(0))
 
     @torch.no_grad()
     def observe(self, frames: Tensor) -> None:
-        self.count += 1
-        rate, frames = (1 / self.count).clamp(min=_SLOWEST_RATE), frames.float()
-        self.mean.lerp_(frames.mean(0), rate)
-        self.variance.lerp_((frames - self.mean).square().mean().clamp(min=_LEAST_VARIANCE), rate)
+        frames = frames.float()
+        super().observe(frames.mean(0))
+        self.variance.lerp_((frames - self.mean).square().mean().clamp(min=_LEAST_VARIANCE), self.newest_share)
 
 
 class Units(nn.Module):

@@ -65,7 +65,11 @@ class Running(nn.Module):
     @torch.no_grad()
     def observe(self, value: Tensor) -> None:
         self.count += 1
-        self.mean.lerp_(value.float(), (1 / self.count).clamp(min=self.rate))
+        self.mean.lerp_(value.float(), self.newest_share)
+
+    @property
+    def newest_share(self) -> Tensor:
+        return (1 / self.count).clamp(min=self.rate)
 
 
 class Frequencies(Running):
