@@ -201,8 +201,10 @@ def test_an_old_score_is_never_passed_off_as_the_edited_codes(cli, at_update, mo
     source.write_text(source.read_text() + "# a comment changes nothing\n")
     assert "Warning" not in cli(command, "run_dir=done").out
     source.write_text(source.read_text().replace("size = 1", "size = 2"))
-    assert "NOT the present code's score" in cli(command, "run_dir=done").out
-    assert "The code has changed since that save" in cli(command, "run_dir=half").out
+    assert "NOT the present code's score: it has changed since the run" in cli(command, "run_dir=done").out
+    resumed = cli(command, "run_dir=half").out
+    assert "The code has changed since that save" in resumed
+    assert "NOT the present code's score: it changed during the run" in resumed
     assert outcome("half")["result"]["code"].startswith(outcome("done")["result"]["code"] + "+")
 
 

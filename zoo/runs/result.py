@@ -98,6 +98,7 @@ def describe(result: dict[str, Any], folder: RunFolder, code: str) -> str:
     lines += [(label, str(path)) for label, path in pictures.items() if path.exists()]
     lines += [("Result", str(folder.result)), ("Agent", f"zoo.load({str(folder.path)!r})")]
     if result["code"] != code:
-        warning = f"This is NOT the present code's score: the code has changed from {result['code']} to {code}."
-        lines.append(("Warning", f"{warning} To train with it, give a new run_dir."))
+        cause = "it changed during the run" if code in result["code"].split("+") else "it has changed since the run"
+        warning = f"This is NOT the present code's score: {cause} (then {result['code']}, now {code})."
+        lines.append(("Warning", f"{warning} To train with it alone, give a new run_dir."))
     return "\n".join(f"{label:<10} {text}" for label, text in lines)
