@@ -5,13 +5,14 @@ python benchmarks/readme.py --check
 """
 
 import argparse
+import json
 import re
 import sys
 from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from common import ROOT, markdown, read_figures
+from common import ROOT, Case, markdown, read_figures
 
 from zoo.leaderboard.report import Report
 from zoo.runs.published import published_scores
@@ -34,10 +35,14 @@ def cell(row: dict[str, Any]) -> str:
 
 
 def minutes(rows: list[dict[str, Any]]) -> str:
-    """Times from different machines stand apart."""
+    """Each task's mean. Times from different machines stand apart, even among the seeds of one task."""
     by_machine = defaultdict(set)
     for row in rows:
-        by_machine[all(USUAL in machine for machine in row["hardware"])].add(round(row["train_seconds"] / 60))
+        seconds = defaultdict(list)
+        for run in Case(row["model"], row["env"]).results(row["seeds"]):
+            seconds[USUAL in json.dumps(run["hardware"])].append(run["train_seconds"])
+        for usual, each in seconds.items():
+            by_machine[usual].add(round(fmean(each) / 60))
     return "; ".join(
         " to ".join(map(str, sorted({min(times), max(times)}))) + ("" if usual else "†")
         for usual, times in sorted(by_machine.items(), reverse=True)
