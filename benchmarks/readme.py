@@ -5,7 +5,6 @@ python benchmarks/readme.py --check
 """
 
 import argparse
-import json
 import re
 import sys
 from collections import defaultdict
@@ -40,7 +39,7 @@ def minutes(rows: list[dict[str, Any]]) -> str:
     for row in rows:
         seconds = defaultdict(list)
         for run in Case(row["model"], row["env"]).results(row["seeds"]):
-            seconds[USUAL in json.dumps(run["hardware"])].append(run["train_seconds"])
+            seconds[USUAL in run["hardware"]["processor"]].append(run["train_seconds"])
         for usual, each in seconds.items():
             by_machine[usual].add(round(fmean(each) / 60))
     return "; ".join(

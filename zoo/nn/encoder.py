@@ -126,7 +126,7 @@ class ConvStack(nn.Module):
         x = pixels.float().reshape(batch, frames, height, width // stride, stride * channels)
         x, weight = (x - 255 * self.offset if self.offset else x), weight / 255
         weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
-        x = as_laid_out(x.to(working_dtype(x)).movedim(4, 1))
+        x = as_laid_out(x.to(working_dtype(x)).movedim(4, 1))  # cast first: a later cast would be laid out anew
         return F.conv3d(x, weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1)).squeeze(2)
 
 
