@@ -9,9 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from zoo.leaderboard.rows import mean_by_machine
+
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks" / "results"  # whole runs
 FIGURES = ROOT / "benchmarks" / "figures"  # other measurements
+USUAL = "AMD EPYC"
 
 
 class Case(NamedTuple):
@@ -63,6 +66,19 @@ def markdown(rows: list[dict[str, str]]) -> str:
     columns = list(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
     lines = [" | ".join(columns), *(" | ".join(row.get(name, "") for name in columns) for row in rows)]
     return "\n".join([f"| {lines[0]} |", "|" + "---|" * len(columns), *(f"| {line} |" for line in lines[1:])])
+
+
+def minutes(*tasks: dict[str, float]) -> str:
+    """The range over tasks of their seconds by machine. A † marks any machine but the usual one."""
+    spans = []
+    for usual, mark in ((True, ""), (False, "†")):
+        if found := [round(time / 60) for task in tasks for name, time in task.items() if (USUAL in name) == usual]:
+            spans.append(" to ".join(map(str, sorted({min(found), max(found)}))) + mark)
+    return "; ".join(spans)
+
+
+def training_time(runs: list[dict[str, Any]]) -> str:
+    return minutes(mean_by_machine((run["hardware"]["processor"], run["train_seconds"]) for run in runs)) + " min"
 
 
 def heads(runs: list[dict[str, Any]]) -> list[dict[str, str]]:

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from common import Case, add_figures, markdown, read_figures, train_missing
+from common import Case, add_figures, markdown, read_figures, train_missing, training_time
 
 STEPS, WORST = 1_000_000, -21
 SHARED = "model.backbone=a2c a2c.lstm=[] evaluation.curve_every=50000 evaluation.episodes=20"
@@ -39,7 +39,7 @@ def curves(seeds: list[int]) -> str:
             row["Final score"] = ", ".join(f"{run['score']:.1f}" for run in runs)
             row |= {"Passes 0 at": ", ".join(passed), "Area": f"{fmean(map(area, runs)):.1f}"}
             row["Against bare"] = f"{fmean(map(area, runs)) / fmean(map(area, bare)):.2f}" if bare else ""
-            row["Training"] = f"{fmean(run['train_seconds'] for run in runs) / 60:.0f} min"
+            row["Training"] = training_time(runs)
     return markdown(rows)
 
 

@@ -7,11 +7,10 @@ python benchmarks/readme.py --check
 import argparse
 import re
 import sys
-from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
-from common import ROOT, Case, markdown, read_figures
+from common import ROOT, markdown, minutes, read_figures
 
 from zoo.leaderboard.report import Report
 from zoo.runs.published import published_scores
@@ -24,28 +23,12 @@ TASKS = {
     "atari_kung_fu_master": "Kung Fu Master",
 }
 PAGES = {"sac": "curl", "rainbow": "curl", "contrastive_dreamer": "hybrids", "verified_dreamer": "hybrids"}
-USUAL = "AMD EPYC"
 PUBLISHED = {"curl": "CURL", "dreamer": "DreamerV3", "simple": "SimPLe"}
 
 
 def cell(row: dict[str, Any]) -> str:
     spread = "" if row["standard_error"] is None else f" ± {row['standard_error']:.0f}"
     return f"**{row['mean']:.0f}**{spread} ({len(row['seeds'])})"
-
-
-def minutes(rows: list[dict[str, Any]]) -> str:
-    """Each task's mean. Times from different machines stand apart, even among the seeds of one task."""
-    by_machine = defaultdict(set)
-    for row in rows:
-        seconds = defaultdict(list)
-        for run in Case(row["model"], row["env"]).results(row["seeds"]):
-            seconds[USUAL in run["hardware"]["processor"]].append(run["train_seconds"])
-        for usual, each in seconds.items():
-            by_machine[usual].add(round(fmean(each) / 60))
-    return "; ".join(
-        " to ".join(map(str, sorted({min(times), max(times)}))) + ("" if usual else "†")
-        for usual, times in sorted(by_machine.items(), reverse=True)
-    )
 
 
 def table() -> str:
@@ -61,7 +44,7 @@ def table() -> str:
             {"Model": f"[`{model}`](docs/{PAGES.get(model, model)}.md)"}
             | dict.fromkeys(TASKS.values(), "")
             | {TASKS[row["env"]]: cell(row) for row in rows}
-            | {"Minutes on one core": minutes(rows)}
+            | {"Minutes on one core": minutes(*(row["train_seconds"] for row in rows))}
         )
     random = read_figures("random")
     lines.append({"Model": "random actions"} | {title: f"{fmean(random[env]):.0f}" for env, title in TASKS.items()})

@@ -10,7 +10,7 @@ from contextlib import closing
 from statistics import fmean, stdev
 from typing import Any
 
-from common import Case, add_figures, heads, markdown, read_figures, train_missing
+from common import Case, add_figures, heads, markdown, read_figures, train_missing, training_time
 
 CHEETAH, CARTPOLE = "dmc_cheetah_run", "dmc_cartpole_swingup"
 PACMAN, KUNG_FU = "atari_ms_pacman", "atari_kung_fu_master"
@@ -60,7 +60,7 @@ def run_cells(runs: list[dict[str, Any]]) -> dict[str, str]:
         cells["Prediction error"] = f"{held_out['open_loop/model'] / held_out['open_loop/last_frame']:.3f}"
         cells["Actions shuffled"] = f"{held_out['open_loop/shuffled_actions'] / held_out['open_loop/last_frame']:.3f}"
     return cells | {
-        "Training": f"{fmean(run['train_seconds'] for run in runs) / 60:.0f} min",
+        "Training": training_time(runs),
         "Of which curve": f"{fmean(run['curve_seconds'] / run['train_seconds'] for run in runs):.0%}",
         "Scoring": f"{fmean(run['evaluation_seconds'] for run in runs):.0f} s",
     }

@@ -57,6 +57,14 @@ def test_seeds_are_pooled_and_published_scores_stand_apart(cli):
     assert "1 of 6" in cli("leaderboard runs").out
 
 
+def test_times_from_different_machines_are_not_averaged(cli):
+    for seed, (processor, seconds) in enumerate([("slow", 3600), ("quick", 600), ("quick", 840)]):
+        put(seed=seed, train_seconds=seconds, hardware={"processor": processor, "threads": 1})
+    (row,) = rows(cli)
+    assert row["train_seconds"] == {"quick, threads=1": 720, "slow, threads=1": 3600}
+    assert "12; 60" in cli("leaderboard runs").out
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -1,5 +1,7 @@
 """The leaderboard as rows of plain values, which JSON and CSV give as they are."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from statistics import fmean, stdev
 from typing import Any
 
@@ -32,13 +34,21 @@ def score_rows(entries: list[Entry]) -> list[Row]:
                     "scores": scores,
                     "mean": fmean(scores),
                     "standard_error": stdev(scores) / len(scores) ** 0.5 if len(scores) > 1 else None,
-                    "train_seconds": None if first.seconds is None else fmean(run.seconds or 0 for run in runs),
-                    "hardware": sorted({run.machine for run in runs} - {""}),
+                    "train_seconds": mean_by_machine((run.machine, run.seconds) for run in runs),
                     "code": sorted({run.code for run in runs} - {""}),
                     "published": published if first.recipe else [],
                 }
             )
     return sorted(rows, key=lambda row: (row["env"], row["steps"], -row["mean"]))
+
+
+def mean_by_machine(times: Iterable[tuple[str, float | None]]) -> dict[str, float]:
+    """Times from different machines are never averaged."""
+    each = defaultdict(list)
+    for machine, seconds in times:
+        if seconds is not None:
+            each[machine].append(seconds)
+    return {machine: fmean(each[machine]) for machine in sorted(each)}
 
 
 def aggregate_rows(board: Board) -> list[Row]:

@@ -15,14 +15,14 @@ _INTERVALS = "In brackets: the 95% stratified bootstrap interval, where every ta
 def score_table(rows: list[Row]) -> Table:
     def cells(row: Row) -> list[Cell]:
         missing = f" (no {ranges(row['missing_seeds'])})" if row["missing_seeds"] else ""
-        minutes = row["train_seconds"] and row["train_seconds"] / 60
+        minutes = sorted(seconds / 60 for seconds in row["train_seconds"].values())
         return [
             Cell(row["env"]),
             Cell(f"{row['steps']:,}", row["steps"]),
             Cell(row["label"]),
             Cell(ranges(row["seeds"]) + missing),
             Cell(_score(row), row["mean"]),
-            Cell(f"{minutes:.0f}" if minutes and minutes >= 1 else "<1" if minutes else "", minutes),
+            Cell("; ".join(f"{each:.0f}" if each >= 1 else "<1" for each in minutes), min(minutes, default=None)),
             Cell(", ".join(f"{_figure(each['score'])} [{sources[each['source']]}]" for each in row["published"])),
         ]
 
