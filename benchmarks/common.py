@@ -9,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from zoo.leaderboard.rows import mean_by_machine
-
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks" / "results"  # whole runs
 FIGURES = ROOT / "benchmarks" / "figures"  # other measurements
@@ -78,6 +76,8 @@ def minutes(*tasks: dict[str, float]) -> str:
 
 
 def training_time(runs: list[dict[str, Any]]) -> str:
+    from zoo.leaderboard.rows import mean_by_machine  # not above, since speed.py times the imports
+
     return minutes(mean_by_machine((run["hardware"]["processor"], run["train_seconds"]) for run in runs)) + " min"
 
 
