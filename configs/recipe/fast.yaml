@@ -12,6 +12,8 @@ presets:
     depth: *head
     vae: {weight: 1}
     curiosity: {eta: 0.05}  # its rewards are not clipped
+  - when: {backbone: rainbow}
+    curiosity: {eta: 0.003}  # a normalised bonus never fades
   - when: {env: atari_*}
     ppo: {clip_rewards: true}
     a2c: {clip_rewards: true}
