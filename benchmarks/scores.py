@@ -26,6 +26,7 @@ ALL = [
     Case("world_models", "car_racing", settings="evaluation.curve_episodes=0", steps=25_000),
     *(Case("simple", env) for env in (CARTPOLE, PACMAN)),
     *(Case(model, env) for model in SIGNALS for env in (CHEETAH, PACMAN)),
+    *(Case("fusion", env) for env in (CHEETAH, CARTPOLE, PACMAN, KUNG_FU)),
     Case("sac", CHEETAH),
     Case("rainbow", PACMAN),
 ]
@@ -77,7 +78,7 @@ def table(model: str) -> str:
         for other in runs[0].get("other_tasks", {}) if runs else ():
             scores = score_cells(model, {run["seed"]: run["other_tasks"][other]["score"] for run in runs})
             rows.append({"Task": f"`{other}`, from the same runs"} | scores)
-    if model not in SIGNALS:
+    if model not in (*SIGNALS, "fusion"):
         return markdown(rows)
     measured = [row for case in CASES[model] if (runs := case.results(seeds(model))) for row in heads(runs)]
     return "\n\n".join(markdown(each) for each in (rows, measured) if each)

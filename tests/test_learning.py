@@ -7,7 +7,7 @@ import torch
 from helpers import TOYS, fit, small, toy_data
 
 from zoo.callbacks import Evaluation
-from zoo.methods import CURL, ModelFree
+from zoo.methods import CURL, Fusion, ModelFree
 
 QUICK = {
     "rainbow": {"lr": 2e-3, "gamma": 0.9, "value_limit": 2, "atoms": 21, "target_every": 1, "target_tau": 0.1},
@@ -22,7 +22,7 @@ def learn(method, backbone, settings=None, precision="32-true", seed=0, held_out
 
 
 @pytest.mark.parametrize("backbone", TOYS)
-@pytest.mark.parametrize(("method", "precision"), [(ModelFree, "32-true"), (CURL, "bf16-mixed")])
+@pytest.mark.parametrize(("method", "precision"), [(ModelFree, "32-true"), (CURL, "bf16-mixed"), (Fusion, "32-true")])
 def test_the_optimum_is_reached(method, backbone, precision):
     assert learn(method, backbone, precision=precision, steps=850).score > 0.9
 

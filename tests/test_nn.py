@@ -13,6 +13,7 @@ from zoo.nn.compiling import relu
 from zoo.nn.distributions import squashed_gaussian
 from zoo.nn.encoder import ConvStack, EncoderSettings
 from zoo.nn.layers import MovingAverage, NoisyLinear
+from zoo.nn.lstm import StackedLSTM
 from zoo.nn.returns import n_step, project
 
 
@@ -46,6 +47,14 @@ def test_the_projection_is_the_papers_formula_and_loses_no_mass(reward, discount
     found = project(values[None], p[None], atoms)[0]
     assert found == pytest.approx(expected, abs=1e-4)
     assert found.sum() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(("span", "remembers"), [(0, False), (1000, True)])
+def test_a_span_lets_an_untrained_lstm_keep_its_state_for_long(span, remembers):
+    lstm, silence = StackedLSTM(1, 1, [16], False, span), torch.zeros(300, 2, 1)
+    start = torch.tensor([[0.0], [1.0]]).expand(2, 32)
+    _, (one, other) = lstm(start, silence, silence, silence[..., 0], silence[..., 0].bool())
+    assert ((one - other).abs().max() > 0.3) == remembers
 
 
 def test_the_squashed_gaussian_agrees_with_torch():

@@ -11,6 +11,7 @@ presets:
     feature_control: *head
     depth: *head
     vae: {weight: 1}
+    self_prediction: {weight: 1}
     curiosity: {eta: 0.05}  # its rewards are not clipped
   - when: {backbone: rainbow}
     curiosity: {eta: 0.003}  # a normalised bonus never fades
@@ -30,8 +31,19 @@ presets:
     env: {extras: [depth]}
   - when: {env: doom_my_way_home}
     env: {size: 32}
+  - when: {method: Navigation, env: doom_my_way_home}  # a loop spans far more steps than a gradient does
+    a2c: {memory_span: 1000, replay: 6000}
+    loop_closure: {weight: 1, threshold: 0.12}
   - when: {env: doom_my_way_home, backbone: a2c}  # otherwise it explores no more than random actions do
     curiosity: {frames: null, forward_trains_features: true}
+
+  - when: {method: Fusion}  # the actor, the critics and the model all read one small latent
+    sac: {n_step: 2, encoder: {dense: 128, dense_norm: true, activation: elu}}
+  - when: {method: Fusion, env: dmc_*}
+    env: {size: 32, supersample: 2, action_repeat: 4}
+    sac:
+      encoder: {convs: [[32, 4, 2], [32, 3, 2], [32, 3, 1]]}
+      augmentation: {pixels: 1}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
   - when: {method: &model_based ["*Dreamer", Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}

@@ -207,7 +207,7 @@ presets:
   - when: {method: Navigation}
     a2c: {lstm: [64, 256], envs: 16, rollout: 50, lr: 5e-4}
     depth: {weight: 10, state_weight: 0.333, style: &plain {layer_norm: false}, lr: 5e-4}
-    loop_closure: {weight: 1, style: *plain, lr: 5e-4}
+    loop_closure: {weight: 1, batch_size: null, style: *plain, lr: 5e-4}
 
   # CPC: arXiv:1807.03748, section 3.4.
   - when: {method: CPC}

@@ -4,6 +4,7 @@ from zoo.methods.base import Method
 from zoo.methods.cpc import CPC
 from zoo.methods.curl import CURL
 from zoo.methods.dreamer import Dreamer
+from zoo.methods.fusion import Fusion
 from zoo.methods.hybrids import ContrastiveDreamer, VerifiedDreamer
 from zoo.methods.icm import ICM
 from zoo.methods.loss_is_reward import LossIsReward
@@ -16,8 +17,9 @@ from zoo.methods.world_models import WorldModels
 from zoo.own import full_name, is_own, named_class
 
 __all__ = [
-    "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "LossIsReward", "Method", "ModelFree",
-    "Navigation", "Plan2Explore", "SimPLe", "VerifiedDreamer", "WorldModels", "method_class", "method_name",
+    "CPC", "CURL", "ICM", "METHODS", "UNREAL", "ContrastiveDreamer", "Dreamer", "Fusion", "LossIsReward", "Method",
+    "ModelFree", "Navigation", "Plan2Explore", "SimPLe", "VerifiedDreamer", "WorldModels", "method_class",
+    "method_name",
 ]  # fmt: skip
 
 METHODS: dict[str, type[Method]] = {
@@ -27,6 +29,7 @@ METHODS: dict[str, type[Method]] = {
         CPC,
         CURL,
         Dreamer,
+        Fusion,
         ICM,
         LossIsReward,
         ModelFree,

@@ -38,6 +38,7 @@ class A2CSettings(OnPolicySettings):
     evaluation_temperature: Share = 1.0
 
     lstm: tuple[PositiveInt, ...] = (128,)  # the units of each layer; none makes it feed-forward
+    memory_span: NonNegativeInt = 0  # decisions that the slowest cell remembers at the start; 0 for all a few
     reads_reward: bool = False  # the LSTM is told the last reward, as it is the last action
     optimizer: Literal["adam", "rmsprop"] = "adam"
     lr: PositiveFloat = 5e-4
@@ -53,7 +54,7 @@ class A2C(OnPolicy):
     def __init__(self, spaces: Spaces, settings: A2CSettings) -> None:
         super().__init__(spaces, settings)
         s, features = settings, self.encoder.features
-        self.lstm = StackedLSTM(features, spaces.actions, s.lstm, s.reads_reward) if s.lstm else None
+        self.lstm = StackedLSTM(features, spaces.actions, s.lstm, s.reads_reward, s.memory_span) if s.lstm else None
         self.head = nn.Linear((features, *s.lstm)[-1], self.family.statistics + 1)  # torch's default is LeCun's
         self.stored_memory = 2 * sum(s.lstm)
         self._latest_moments = self.moments

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -116,6 +117,9 @@ class Backbone(nn.Module, ABC):
 
 class OffPolicy(Backbone):
     settings: OffPolicySettings
+
+    def host(self) -> Host:
+        return replace(super().host(), n_step=self.settings.n_step)
 
     def request(self) -> Request:
         return Request(self.settings.batch_size, self.settings.n_step + 1, observed=(0, -1))

@@ -1,5 +1,6 @@
 """The recurrent core of the A3C papers' agents."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -20,6 +21,14 @@ class Layer(nn.Module):
         super().__init__()
         # Apart, so that the inputs' part is one product for all time steps.
         self.from_input, self.from_memory = nn.Linear(inputs, 4 * units), nn.Linear(units, 4 * units, bias=False)
+
+    @torch.no_grad()
+    def slow_down(self, span: int) -> None:
+        """Let the cells start with time scales from 1 to `span` rows (Tallec and Ollivier 2018, arXiv:1804.11188)."""
+        i, f, _, _ = self.from_input.bias.chunk(4)
+        scales = torch.linspace(0, math.log(span), len(f))
+        i -= scales
+        f += scales - 1  # the cell adds 1
 
     def forward(self, state: Tensor, inputs: Tensor, first: Tensor) -> Tensor:
         """The states (T, B, 2 units) after each row."""
@@ -44,12 +53,14 @@ class StackedLSTM(nn.Module):
     that led to the row (arXiv:1611.03673, figure 2). A state is one vector: [c, h] of each layer.
     """
 
-    def __init__(self, features: int, actions: int, units: Sequence[int], reads_reward: bool) -> None:
+    def __init__(self, features: int, actions: int, units: Sequence[int], reads_reward: bool, span: int = 0) -> None:
         super().__init__()
         self.reads_reward, self.sizes = reads_reward, [2 * size for size in units]
         inputs = [features + size for size in (int(reads_reward), *units[:-1])]
         inputs[-1] += actions
         self.layers = nn.ModuleList(map(Layer, inputs, units, strict=True))
+        for layer in self.layers if span else ():
+            layer.slow_down(span)
 
     def forward(
         self, state: Tensor, features: Tensor, action: Tensor, reward: Tensor, first: Tensor

@@ -15,6 +15,7 @@ from zoo.objectives.loop_closure import LoopClosure
 from zoo.objectives.pixel_control import PixelControl
 from zoo.objectives.reconstruction import Reconstruction
 from zoo.objectives.reward_prediction import RewardPrediction
+from zoo.objectives.self_prediction import SelfPrediction
 from zoo.objectives.vae import VAE
 from zoo.objectives.value_replay import ValueReplay
 from zoo.objectives.verification import Verification
@@ -38,6 +39,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "pixel_control": PixelControl,
     "reconstruction": Reconstruction,
     "reward_prediction": RewardPrediction,
+    "self_prediction": SelfPrediction,
     "vae": VAE,
     "value_replay": ValueReplay,
     "verification": Verification,

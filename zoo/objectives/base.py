@@ -26,6 +26,7 @@ class Encoded(NamedTuple):
     features: Tensor  # (B, F) of that view. All have gradients
     states: Tensor | None = None  # (T, B, state_size): a world model's posterior, or an LSTM's output, at every row
     embeddings: Tensor | None = None  # (T, B, F): the features of every row, where the backbone has them
+    later: Tensor | None = None  # (B, F) of the last row of an n-step window. These alone have no gradient
 
     @property
     def read(self) -> Tensor:
@@ -55,6 +56,7 @@ class Host:
     critic: Critic | None = None
     shows_reward: bool = True
     world: RSSM | None = None
+    n_step: int | None = None  # the actions in each window of an off-policy backbone
 
     @property
     def has_lstm(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 # By the end of the dotted name. Every new setting gets a line, or older folders are refused and never pooled.
 _MEANT: dict[str, Any] = {
+    "a2c.memory_span": 0,
     "env.action_repeat": 1,
     "env.distractors": False,
     "env.extras": [],
@@ -19,6 +20,8 @@ _MEANT: dict[str, Any] = {
     "encoder.dense": 0,
     "encoder.dense_norm": False,
     "encoder.padded": False,
+    "loop_closure.batch_size": None,
+    "loop_closure.threshold": 0.5,
     "plan2explore.settling": 0.0,
     "vae.standardise": False,
     "bigan.standardise": False,
