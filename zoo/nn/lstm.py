@@ -17,13 +17,15 @@ def lstm_cell(gates: Tensor, c: Tensor) -> Tensor:
 
 
 class Layer(nn.Module):
-    def __init__(self, inputs: int, units: int) -> None:
+    def __init__(self, inputs: int, units: int, span: int) -> None:
         super().__init__()
         # Apart, so that the inputs' part is one product for all time steps.
         self.from_input, self.from_memory = nn.Linear(inputs, 4 * units), nn.Linear(units, 4 * units, bias=False)
+        if span:
+            self._slow_down(span)
 
     @torch.no_grad()
-    def slow_down(self, span: int) -> None:
+    def _slow_down(self, span: int) -> None:
         """Let the cells start with time scales from 1 to `span` rows (Tallec and Ollivier 2018, arXiv:1804.11188)."""
         i, f, _, _ = self.from_input.bias.chunk(4)
         scales = torch.linspace(0, math.log(span), len(f))
@@ -58,9 +60,7 @@ class StackedLSTM(nn.Module):
         self.reads_reward, self.sizes = reads_reward, [2 * size for size in units]
         inputs = [features + size for size in (int(reads_reward), *units[:-1])]
         inputs[-1] += actions
-        self.layers = nn.ModuleList(map(Layer, inputs, units, strict=True))
-        for layer in self.layers if span else ():
-            layer.slow_down(span)
+        self.layers = nn.ModuleList(Layer(*sizes, span) for sizes in zip(inputs, units, strict=True))
 
     def forward(
         self, state: Tensor, features: Tensor, action: Tensor, reward: Tensor, first: Tensor
