@@ -77,6 +77,10 @@ class Host:
             raise ZooError(f"{name}.as_reward would need the posterior before the update. Use vae.as_reward.")
         return self.world
 
+    def need_reward(self, name: str) -> None:
+        if not self.shows_reward:
+            raise ZooError(f"{name} would let the reward into a model that must not see it. Use dreamer.")
+
     def encode(self, obs: Tensors) -> Tensor:
         return self.encoder(self.augmentation.plain_view(obs))
 

@@ -35,8 +35,7 @@ class RewardPrediction(Objective):
 
     def __init__(self, host: Host, s: RewardPredictionSettings) -> None:
         super().__init__(host, s)
-        if not host.shows_reward:
-            raise ZooError("reward_prediction would let the reward into a model that must not see it. Use dreamer.")
+        host.need_reward("reward_prediction")
         if s.rows > 1 and s.as_reward != "none":
             raise ZooError("reward_prediction.as_reward judges single transitions. Use reward_prediction.rows=1.")
         self.signs = host.spaces.discrete if s.target == "auto" else s.target == "sign"

@@ -10,7 +10,6 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Generator, Tensor
 
 from zoo.batch import Batch, Request, Tensors
-from zoo.errors import ZooError
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import Scalar, action_vector
 from zoo.nn.layers import dense
@@ -32,8 +31,7 @@ class SelfPrediction(Objective):
 
     def __init__(self, host: Host, s: SelfPredictionSettings) -> None:
         super().__init__(host, s)
-        if not host.shows_reward:
-            raise ZooError("self_prediction would let the reward into a model that must not see it. Use dreamer.")
+        host.need_reward("self_prediction")
         features, steps = host.encoder.features, host.n_step or s.steps
         self.sizes = [features, steps * _REWARDS.outputs]
         self.model = dense(features + steps * host.spaces.actions, s.hidden, sum(self.sizes), s.style)
