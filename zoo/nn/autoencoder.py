@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from zoo.batch import Tensors
-from zoo.nn.compiling import relu
+from zoo.nn.compiling import floats, relu
 from zoo.nn.distributions import symexp, symlog
 from zoo.nn.encoder import Encoder, EncoderSettings
 from zoo.nn.layers import dense
@@ -64,7 +64,7 @@ class Units(nn.Module):
             background.observe(to_patches(obs[name][:, -1], self.patch))
 
     def forward(self, folded: Tensors) -> Tensors:
-        scaled = {name: (folded[name].float() - zero) * (1 / unit) for name, (zero, unit) in self.scales().items()}
+        scaled = {name: (floats(folded[name]) - zero) * (1 / unit) for name, (zero, unit) in self.scales().items()}
         return {name: scaled[name] if name in scaled else symlog(x) for name, x in folded.items()}
 
     def as_pixels(self, folded: Tensors) -> Tensors:

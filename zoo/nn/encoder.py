@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from zoo.batch import Tensors
 from zoo.errors import TooSmallError
-from zoo.nn.compiling import ReLU, as_laid_out
+from zoo.nn.compiling import ReLU, as_laid_out, floats
 from zoo.nn.layers import working_dtype
 from zoo.nn.maps import convolve
 from zoo.settings import Settings
@@ -123,9 +123,8 @@ class ConvStack(nn.Module):
             )
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged and scaled.
-        x = pixels.float().reshape(batch, frames, height, width // stride, stride * channels)
-        x, weight = (x - 255 * self.offset if self.offset else x), weight / 255
-        weight = weight.unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
+        x = floats(pixels, minus=255 * self.offset).reshape(batch, frames, height, width // stride, stride * channels)
+        weight = (weight / 255).unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         x = as_laid_out(x.to(working_dtype(x)).movedim(4, 1))  # cast first: a later cast would be laid out anew
         return F.conv3d(x, weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1)).squeeze(2)
 

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from zoo.batch import Tensors
 from zoo.nn.autoencoder import Background
 from zoo.nn.bits import BitsSettings, Inference, Predictor, discretise
-from zoo.nn.compiling import compilable, relu
+from zoo.nn.compiling import compilable, floats, relu
 from zoo.nn.distributions import Scalar
 from zoo.nn.layers import dense, silence
 from zoo.nn.maps import Film, Positions, convolve, deconvolve, from_patches, to_patches
@@ -149,7 +149,7 @@ class VideoModel(nn.Module):
         losses = {"bits": self.predictor.loss(x.flatten(1), values)}
 
         with torch.no_grad():
-            predicted = self.predictor.sample(x.flatten(1), torch.rand_like(values[:, : s.bits.bytes]))
+            predicted = self.predictor.sample(x.detach().flatten(1), torch.rand_like(values[:, : s.bits.bytes]))
         bits = torch.where(
             torch.rand_like(values) < ramps.predicted_bits, predicted, discretise(values, ramps.hard_bits)
         )
@@ -166,7 +166,7 @@ class VideoModel(nn.Module):
         if self.settings.output == "softmax":
             logs = pixels.float().unflatten(-1, (-1, 256)).log_softmax(-1)
             return relu(-logs.gather(-1, frame[..., None].long())[..., 0] - self.settings.clip)
-        return relu((self._changed(last, pixels) - frame).square() - self.settings.clip) / self._unit() ** 2
+        return relu((self._changed(last, pixels) - floats(frame)).square() - self.settings.clip) / self._unit() ** 2
 
     def _encode(self, frames: Tensor, state: Tensor, action: Tensor, training: bool) -> tuple[Tensor, list[Tensor]]:
         earlier = [state] if self.gates else (frames[:, 1:] - frames[:, :-1]).unbind(1)  # motion stands out so
@@ -203,13 +203,13 @@ class VideoModel(nn.Module):
         return torch.lerp(new.tanh(), state, gate.sigmoid())
 
     def _changed(self, last: Tensor, pixels: Tensor) -> Tensor:
-        return last + self._unit() * pixels.float()
+        return floats(last) + self._unit() * pixels.float()
 
     def _unit(self) -> Tensor | float:
         return 64.0 if self.background is None else self.background.variance.sqrt()
 
     def _standardise(self, folded: Tensor) -> Tensor:
-        x = folded.float()
+        x = floats(folded)
         if self.background is not None:
             return (x - self.background.mean) * (1 / self._unit())
         std, mean = torch.std_mean(x, (-3, -2), correction=0, keepdim=True)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from zoo.batch import Batch
 from zoo.errors import TooSmallError, ZooError
-from zoo.nn.compiling import compilable
+from zoo.nn.compiling import compilable, floats
 from zoo.objectives._control import Control, ControlSettings
 from zoo.objectives.base import Host
 
@@ -35,6 +35,6 @@ class PixelControl(Control):
     def _changes(self, frames: Tensor) -> Tensor:
         """The mean absolute change in each cell, with pixels in [0, 1]."""
         cell, border, (rows, columns) = self.settings.cell, self.settings.border, self.grid
-        x = frames[:, :, border : border + rows * cell, border : border + columns * cell].float()
+        x = floats(frames[:, :, border : border + rows * cell, border : border + columns * cell])
         change = (x[1:] - x[:-1]).abs().reshape(len(x) - 1, -1, rows, cell, x.shape[3] * x.shape[4]).mean(3)
         return change.unflatten(-1, (columns, -1)).mean(-1).flatten(2) / 255
