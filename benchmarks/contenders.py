@@ -17,6 +17,7 @@ import torch
 from torch import nn
 
 import zoo
+from zoo.runs.machine import has_bf16
 from zoo.train import mend_hydra
 
 
@@ -93,7 +94,8 @@ def sheeprl(
         f"fabric.accelerator={device}",
     ]
     if tuning != "default":
-        sys.argv += [f"num_threads={threads}", "metric.log_level=0", "fabric.precision=bf16-mixed"]
+        sys.argv += [f"num_threads={threads}", "metric.log_level=0"]
+        sys.argv += ["fabric.precision=bf16-mixed"] if has_bf16(device == "cuda") else []
         sys.argv += [f"algo.compile.enabled={'compiled' in tuning}", "algo.compile.player=false"]
         sys.argv += [f"++algo.{part}.optimizer.fused=true" for part in ("world_model", "actor", "critic")]
     torch.set_num_threads(threads)
@@ -109,6 +111,7 @@ def stable_baselines(clock: Clock, threads: int, device: str, algorithm: str, tu
     from stable_baselines3.common.vec_env import VecFrameStack
 
     tuned = tuning != "default"
+    bf16 = tuned and has_bf16(device == "cuda")
     layout = torch.channels_last if tuned else torch.contiguous_format
 
     class Eye(BaseFeaturesExtractor):
@@ -122,7 +125,7 @@ def stable_baselines(clock: Clock, threads: int, device: str, algorithm: str, tu
                 self.compile(dynamic=False)
 
         def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-            with torch.autocast(device, torch.bfloat16, enabled=tuned):
+            with torch.autocast(device, torch.bfloat16, enabled=bf16):
                 return self.layers(pixels.contiguous(memory_format=layout)).float()
 
     def policy(convs: list[tuple[int, int, int]], size: int, **more: Any) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from common import markdown
 
-TUNINGS = ("default", "bf16", "bf16, compiled")
+TUNINGS = ("default", "tuned", "compiled")  # the last two in bf16 where the device has it natively, as we are
 
 
 class Race(NamedTuple):

@@ -29,7 +29,7 @@ class Machine:
         cuda = accelerator != "cpu" and torch.cuda.is_available()
         if accelerator in ("gpu", "cuda") and not cuda:
             raise ZooError(f"trainer.accelerator={accelerator}, but torch finds no CUDA device. Use cpu or auto.")
-        bf16 = _has_bf16(cuda) if precision == "auto" else precision == "bf16-mixed"
+        bf16 = has_bf16(cuda) if precision == "auto" else precision == "bf16-mixed"
         pays = rows >= _ROWS_THAT_REPAY_COMPILING and shutil.which(os.environ.get("CXX", "c++")) is not None
         return cls(
             device="cuda" if cuda else "cpu",
@@ -62,7 +62,7 @@ class Machine:
         return vars(self) | {"processor": self.processor, "system": platform.system()}
 
 
-def _has_bf16(cuda: bool) -> bool:
+def has_bf16(cuda: bool) -> bool:
     """Natively: emulated bf16 is slower than fp32."""
     if cuda:
         return torch.cuda.is_bf16_supported(including_emulation=False)
