@@ -96,9 +96,20 @@ def test_a_fast_agent_fits_a_shipped_checkpoint(model, megabytes, env, tmp_path)
     torch.testing.assert_close(zoo.load(path).encode(obs), agent.encode(obs), atol=0.01, rtol=0)
 
 
-@pytest.mark.parametrize(("env", "features"), [("dmc_cheetah", 39_200), ("atari_pong", 576)])
-def test_the_paper_recipe_has_the_papers_encoder(env, features):
-    assert build("curl", env, "paper").build_method().backbone.encoder.features == features
+@pytest.mark.parametrize(
+    ("env", "shapes", "settings"),
+    [
+        ("dmc_cartpole", [(50, 39_200), (2, 51, 1024), (2, 1024, 1024), (50, 50)], (512, 1, 1e-3, 1000)),
+        ("dmc_cheetah", [(50, 39_200), (2, 56, 1024), (1, 1024, 12), (50, 50)], (512, 1, 2e-4, 1000)),
+        ("atari_ms_pacman", [(64, 32, 5, 5), (256, 576), (9 * 51, 256), (128, 128)], (32, 20, 1e-4, 1600)),
+    ],
+)
+def test_the_paper_curl_has_the_papers_shapes_and_settings(env, shapes, settings):
+    agent = build("curl", env, "paper").build_method()
+    s = agent.backbone.settings
+    assert set(shapes) <= {weight.shape for weight in agent.parameters()}
+    assert (s.batch_size, s.n_step, s.lr, s.warmup_decisions) == settings
+    assert (s.gamma, s.updates_per_decision) == (0.99, 1)
 
 
 @pytest.mark.parametrize("folder", sorted(FORMATS.glob("*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}")

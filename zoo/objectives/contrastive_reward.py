@@ -7,7 +7,6 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Generator, Tensor
 
 from zoo.batch import Batch, Tensors
-from zoo.errors import ZooError
 from zoo.nn.compiling import compilable
 from zoo.nn.distributions import symlog
 from zoo.nn.layers import dense, silence
@@ -26,8 +25,7 @@ class ContrastiveReward(Objective):
     def __init__(self, host: Host, s: ContrastiveRewardSettings) -> None:
         super().__init__(host, s)
         model = host.need_world("contrastive_reward", s)
-        if not host.shows_reward:
-            raise ZooError("contrastive_reward trains the model on the reward, and this method must not see it.")
+        host.need_reward("contrastive_reward")
         self.query = dense(model.features, s.hidden, 2)
         silence(self.query[-1])
 
