@@ -116,14 +116,15 @@ class ConvStack(nn.Module):
         if kernel == stride == 1:
             x = pixels.permute(0, 2, 3, 1, 4).flatten(3)
             return F.linear(x * (1 / 255) - self.offset, weight.flatten(1), self.first.bias).movedim(3, 1)
-        if kernel % stride or width % stride or any(self.first.padding):
+        if kernel % stride or any(self.first.padding):
             x = pixels.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
             return F.conv2d(
                 x * (1 / 255) - self.offset, weight.flatten(1, 2), self.first.bias, stride, self.first.padding
             )
         # Read `stride` neighbouring pixels as the channels of one, and the frames as depth. The bytes are then
         # a channels-last volume as they lie, and only the small kernel is rearranged and scaled.
-        x = floats(pixels, minus=255 * self.offset).reshape(batch, frames, height, width // stride, stride * channels)
+        x = floats(pixels[:, :, :, : width - width % stride], minus=255 * self.offset)  # no patch reaches the rest
+        x = x.reshape(batch, frames, height, width // stride, stride * channels)
         weight = (weight / 255).unflatten(-1, (-1, stride)).permute(0, 1, 3, 4, 5, 2).flatten(4).contiguous()
         x = as_laid_out(x.to(working_dtype(x)).movedim(4, 1))  # cast first: a later cast would be laid out anew
         return F.conv3d(x, weight.movedim(4, 1), self.first.bias, stride=(1, stride, 1)).squeeze(2)
