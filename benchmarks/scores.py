@@ -21,7 +21,7 @@ ALL = [
     *(Case("dreamer", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
     *(Case("plan2explore", env, *variant) for env in (CARTPOLE, CHEETAH) for variant in EXPLORERS.items()),
     Case("plan2explore", "dmc_walker_walk", "three-tasks", "env.other_tasks=[stand,run] plan2explore.settling=0"),
-    *(Case("world_models", env) for env in (CARTPOLE, PACMAN)),
+    *(Case("world_models", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
     Case("world_models", "doom_take_cover", settings="evaluation.curve_every=50000", steps=500_000),
     Case("world_models", "car_racing", settings="evaluation.curve_episodes=0", steps=25_000),
     *(Case("simple", env) for env in (CARTPOLE, PACMAN)),
