@@ -8,6 +8,7 @@ Start-up and the final scoring stand apart, in seconds.
 """
 
 import argparse
+import re
 import resource
 import sys
 import tempfile
@@ -22,7 +23,7 @@ from typing import Any
 from common import markdown
 
 MODELS = ("curl", "unreal", "loss_is_reward", "icm", "dreamer", "plan2explore", "world_models", "simple")
-COUNTS = (".updates", ".iterations", ".generations")
+COUNTS = r"(simple|world_models)\.\w+\.(updates|iterations|generations)"
 PARTS = ("simulator", "rendering", "acting", "sampling", "update", "evaluation", "logging", "saving", "other")
 
 
@@ -81,14 +82,15 @@ def matrix_rate(precision: str) -> float:
     return 2 * len(x) ** 3 / min(times)
 
 
-def shortened(typed: dict[str, Any]) -> dict[str, Any]:
+def shortened(settings: list[str]) -> list[str]:
     """SimPLe and World Models update as often whatever the budget. Cut that as the steps are cut from 100,000."""
     from zoo.recipes import resolve
     from zoo.settings import flatten
+    from zoo.train import compose
 
-    experiment = resolve(typed)[0]
-    counts = {key: n for key, n in flatten(experiment.settings()).items() if key.endswith(COUNTS)}
-    return {key: max(1, n * experiment.steps // 100_000) for key, n in counts.items()} | typed
+    experiment = resolve(compose(settings))[0]
+    counts = {key: n for key, n in flatten(experiment.settings()).items() if re.fullmatch(COUNTS, key)}
+    return [*(f"{key}={max(1, n * experiment.steps // 100_000)}" for key, n in counts.items()), *settings]
 
 
 def measure(settings: list[str]) -> dict[str, str]:
@@ -122,7 +124,7 @@ def measure(settings: list[str]) -> dict[str, str]:
     Method.on_train_start = Method.on_train_end = lambda _: marks.append((time.perf_counter(), watch.read()))
 
     with tempfile.TemporaryDirectory() as place, redirect_stdout(sys.stderr):
-        experiment, folder, options = resolve(shortened(compose([*settings, f"run_dir='{place}'"])))
+        experiment, folder, options = resolve(compose([*shortened(settings), f"run_dir='{place}'"]))
         result = run(experiment, folder, options)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     (start, before), (end, after) = marks
