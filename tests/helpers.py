@@ -125,6 +125,15 @@ def corridor(steps, name="Corridor", frames=2, seed=0):
     )
 
 
+# One update of each phase.
+BRIEF = {
+    Dreamer: {},
+    Plan2Explore: {"few_shot": 0.2},
+    WorldModels: {"vision": {"updates": 1}, "memory": {"updates": 1}, "controller": {"generations": 1}},
+    SimPLe: {"model": {"updates": 1}, "ppo": {"iterations": 1}},
+}
+
+
 def small_model_based(method, data, settings=None):
     decoder = {"reconstruction": {"decoder": DECODER, "lr": 5e-3, "image_weight": 0.3}}
     objectives = {"objectives": decoder} if issubclass(method, Dreamer) else {}

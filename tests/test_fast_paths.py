@@ -2,19 +2,12 @@
 
 import pytest
 import torch
-from helpers import MODEL_BASED, TOYS, batches_by_phase, small, small_model_based, toy_data
+from helpers import BRIEF, MODEL_BASED, TOYS, batches_by_phase, small, small_model_based, toy_data
 from torch.nn.utils import parameters_to_vector
 
-from zoo.methods import CURL, Dreamer, Plan2Explore, SimPLe, WorldModels
+from zoo.methods import CURL
 from zoo.nn import compiling
 from zoo.nn.encoder import ConvStack, EncoderSettings
-
-BRIEF = {
-    Dreamer: {},
-    Plan2Explore: {},
-    WorldModels: {"vision": {"updates": 1}, "memory": {"updates": 1}, "controller": {"generations": 1}},
-    SimPLe: {"model": {"updates": 1}, "ppo": {"iterations": 1}},
-}
 
 
 def first_gradients(agent, phase, batches, bf16):

@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import MODEL_BASED, NEEDS_BOX2D, batches_by_phase, experiment, same_weights, small_model_based, toy_data
+from helpers import (
+    BRIEF,
+    MODEL_BASED,
+    NEEDS_BOX2D,
+    batches_by_phase,
+    experiment,
+    same_weights,
+    small_model_based,
+    toy_data,
+)
 from PIL import Image
 
 import zoo
@@ -20,12 +29,6 @@ DEBUG = (
     "recipe=debug video_decisions=0 evaluation.curve_every=10000 evaluation.episodes=1 evaluation.held_out_batches=1"
 )
 SLIDE = "toys:SlideContinuous-v0"
-BRIEF = {
-    Dreamer: {},
-    Plan2Explore: {"few_shot": 0.2},
-    WorldModels: {"vision": {"updates": 1}, "memory": {"updates": 1}, "controller": {"generations": 1}},
-    SimPLe: {"model": {"updates": 1}, "ppo": {"iterations": 1}},
-}
 
 
 def prepared(method, settings=None, env=SLIDE):
