@@ -12,7 +12,8 @@ from typing import Any
 
 from common import Case, add_figures, heads, markdown, read_figures, train_missing, training_time
 
-CHEETAH, CARTPOLE = "dmc_cheetah_run", "dmc_cartpole_swingup"
+CHEETAH, CARTPOLE, WALKER = "dmc_cheetah_run", "dmc_cartpole_swingup", "dmc_walker_walk"
+UNTUNED = ("dmc_finger_spin", "dmc_reacher_easy", "dmc_ball_in_cup_catch")
 PACMAN, KUNG_FU = "atari_ms_pacman", "atari_kung_fu_master"
 EXPLORERS = {"": "", "random": "plan2explore.explorer=random", "few-shot": "plan2explore.few_shot=0.2"}
 SIGNALS = ("unreal", "loss_is_reward", "icm")
@@ -20,13 +21,15 @@ ALL = [
     *(Case("curl", env) for env in (CHEETAH, CARTPOLE, PACMAN, KUNG_FU)),
     *(Case("dreamer", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
     *(Case("plan2explore", env, *variant) for env in (CARTPOLE, CHEETAH) for variant in EXPLORERS.items()),
-    Case("plan2explore", "dmc_walker_walk", "three-tasks", "env.other_tasks=[stand,run] plan2explore.settling=0"),
+    Case("plan2explore", WALKER, "three-tasks", "env.other_tasks=[stand,run] plan2explore.settling=0"),
     *(Case("world_models", env) for env in (CHEETAH, CARTPOLE, PACMAN)),
     Case("world_models", "doom_take_cover", settings="evaluation.curve_every=50000", steps=500_000),
     Case("world_models", "car_racing", settings="evaluation.curve_episodes=0", steps=25_000),
     *(Case("simple", env) for env in (CARTPOLE, PACMAN)),
     *(Case(model, env) for model in SIGNALS for env in (CHEETAH, PACMAN)),
-    *(Case("fusion", env) for env in (CHEETAH, CARTPOLE, PACMAN, KUNG_FU)),
+    *(Case("fusion", env) for env in (CHEETAH, CARTPOLE, WALKER, *UNTUNED, PACMAN, KUNG_FU)),
+    Case("fusion", WALKER, "no-prediction", "observation_prediction.weight=0"),
+    Case("fusion", WALKER, "no-action", "env.shows_action=false"),
     Case("sac", CHEETAH),
     Case("rainbow", PACMAN),
 ]

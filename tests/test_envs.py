@@ -141,6 +141,15 @@ def test_take_covers_scalar_action_is_its_three_moves():
     assert [after([value], scalar_action=True) for value in (-0.4, 0.3, 0.4)] == moves
 
 
+def test_an_observation_can_show_the_action_that_led_to_it():
+    env = zoo.make_env({"name": "dmc_reacher", "observation": "state", "frames": 2, "shows_action": True})
+    assert env.reset()[0]["action"].tolist() == [[0, 0], [0, 0]]
+    env.step([0.5, -0.25])
+    assert env.step([3, 0])[0]["action"].tolist() == [[0.5, -0.25], [1, 0]]
+    assert not env.reset()[0]["action"].any()
+    env.close()
+
+
 def test_distractors_move_behind_the_task_and_change_nothing_else():
     spec = {"name": "dmc_cheetah", "frames": 1}
     plain, distracted, again, other = (

@@ -31,10 +31,10 @@ REFUSED = {
     "cpc": dict.fromkeys(MODEL_FREE[:-1], "reads a recurrent state"),
     "loop_closure": dict.fromkeys(MODEL_FREE[:-1], "reads a recurrent state"),
     "value_replay": dict.fromkeys(("sac", "rainbow", "dreamer", "plan2explore"), "learns from replay already"),
-    **{name: {"plan2explore": "must not see it"} for name in ("reward_prediction", "self_prediction")},
+    **{name: {"plan2explore": "must not see it"} for name in ("reward_prediction", "observation_prediction")},
 }
 REFUSED["contrastive_reward"]["plan2explore"] = "must not see it"
-NO_REWARD = {"curiosity": "its own encoder", "value_replay": "no `errors`", "self_prediction": "no `errors`"}
+NO_REWARD = {"curiosity": "its own encoder", "value_replay": "no `errors`", "observation_prediction": "no `errors`"}
 
 
 def build(host, objectives, data):
@@ -142,8 +142,8 @@ CANVAS = {"latents": 8, "canvas": {"patch": 8, "decoder": {"deconvs": [[32, 2, 2
         ("verification", {"with_action": True}, "Trapdoor", 1, "accuracy", 0.7),
         ("pixel_control", {"cell": 4, "gamma": 0.5}, "Corridor", 1, "correlation", 0.6),
         ("feature_control", {"refresh_every": 10_000, "gamma": 0.5}, "Corridor", 1, "correlation", 0.5),
-        ("self_prediction", {"hidden": [64], "steps": 2}, "Corridor", 1, "reward_explained", 0.8),
-        ("self_prediction", {"hidden": [64], "steps": 2}, "CorridorContinuous", 1, "explained", 0.6),
+        ("observation_prediction", {"hidden": [64], "steps": 1}, "Corridor", 1, "reward_explained", 0.5),
+        ("observation_prediction", {"hidden": [64], "steps": 1}, "Corridor", 2, "future_explained", 0.5),
         ("vae", CANVAS, "Corridor", 2, "error", 0.5),
         (
             "bigan",
@@ -203,17 +203,21 @@ def test_pixel_control_pays_the_mean_change_of_each_cell():
 
 
 @pytest.mark.parametrize("host", ["sac", "rainbow"])
-def test_self_prediction_reads_both_ends_of_the_backbones_window_and_nothing_past_an_episode(host):
+def test_observation_prediction_shares_the_backbones_window_and_reads_nothing_past_an_episode(host):
     data = data_for(host)
-    kind, settings = HOSTS[host]
-    agent = ModelFree(data.spaces, kind, settings | {"augment": False}, {"self_prediction": {}})
-    part, batch, generator = agent.parts["self_prediction"], first_batches(agent, data)["backbone"], torch.Generator()
+    agent = build(host, {"observation_prediction": {}}, data)
+    part, batches = agent.parts["observation_prediction"], first_batches(agent, data)
+    assert list(batches) == ["backbone"]
+    agent.update("learn", batches, agent.configure_optimizers())  # its outputs start at zero
+    batch, generator = batches["backbone"], torch.Generator()
     batch.valid[-1, 0] = False
-    shared = agent.backbone.loss(batch, generator).encoded
-    assert (shared.features.requires_grad, shared.later.requires_grad) == (True, False)
-    expected = part.loss(batch, shared._replace(later=None), generator)
+    encoded = agent.backbone.encode(batch, generator)
+    expected = part.loss(batch, encoded, generator)
     batch.action[-1, 0], batch.reward[-1, 0] = 1 - batch.action[-1, 0].abs(), 50
-    torch.testing.assert_close(part.loss(batch, shared, generator), expected)
+    batch.obs["observation"][-1, 0] = 255
+    torch.testing.assert_close(part.loss(batch, encoded, generator), expected)
+    batch.obs["observation"][-1, batch.valid[-1]] = 255
+    assert part.loss(batch, encoded, generator)["future_explained"][0] != expected["future_explained"][0]
 
 
 def test_verification_leaves_the_batch_as_it_was():

@@ -11,7 +11,7 @@ presets:
     feature_control: *head
     depth: *head
     vae: {weight: 1}
-    self_prediction: {weight: 1}
+    observation_prediction: {weight: 10}
     curiosity: {eta: 0.05}  # its rewards are not clipped
   - when: {backbone: rainbow}
     curiosity: {eta: 0.003}  # a normalised bonus never fades
@@ -37,13 +37,18 @@ presets:
   - when: {env: doom_my_way_home, backbone: a2c}  # otherwise it explores no more than random actions do
     curiosity: {frames: null, forward_trains_features: true}
 
-  - when: {method: Fusion}  # the actor, the critics and the model all read one small latent
-    sac: {n_step: 2, encoder: {dense: 128, dense_norm: true, activation: elu}}
+  - when: {method: Fusion}
+    sac: {encoder: {dense: 192, dense_norm: true}, projection: 64, n_step: 1, gamma: 0.98}
   - when: {method: Fusion, env: dmc_*}
-    env: {size: 32, supersample: 2, action_repeat: 4}
+    env: {size: 32, supersample: 2, frames: 2, shows_action: true}
     sac:
-      encoder: {convs: [[32, 4, 2], [32, 3, 2], [32, 3, 1]]}
+      encoder: {convs: [[16, 4, 2], [32, 3, 2]]}
       augmentation: {pixels: 1}
+  # One update for every four simulator steps, whatever the benchmark's action repeat.
+  - when: {method: Fusion, env: [dmc_finger_*, dmc_walker_*]}
+    sac: {updates_per_decision: 0.5}
+  - when: {method: Fusion, env: dmc_cartpole_*}
+    sac: {updates_per_decision: 2}
 
   # Small frames blur thin things into smooth ones, whose motion a small world model learns far sooner.
   - when: {method: &model_based ["*Dreamer", Plan2Explore, WorldModels, SimPLe], env: [dmc_*, atari_*, car_*, doom_*]}

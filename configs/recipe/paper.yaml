@@ -30,6 +30,7 @@ presets:
       actor_every: 2
       critic_tau: 0.01
       encoder_tau: 0.05
+    observation_prediction: {weight: 10}
     contrastive:
       weight: 1
       head: critic

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt, model_validator
 
-from zoo.envs.base import EnvSpec, Outcome, Simulator, from_unit_range, resized
+from zoo.envs.base import Arrays, EnvSpec, Outcome, Simulator, from_unit_range, resized
 from zoo.envs.distractors import Distractors
 from zoo.envs.gl import choose_backend
 from zoo.errors import MachineError
@@ -31,6 +31,7 @@ class DMControlSpec(EnvSpec):
     supersample: int = Field(1, ge=1, le=4)  # draw so many times larger and average, so that thin limbs stay whole
     small_shadows: bool = True  # several times faster in software, and about one grey level different
     distractors: bool = False  # a moving background in place of the sky and the floor
+    shows_action: bool = False  # each observation also holds the action that led to it, as the vector `action`
     extras: tuple[Literal["depth"], ...] = ()
     other_tasks: tuple[str, ...] = ()  # of the same domain, whose rewards are recorded too
 
@@ -119,13 +120,13 @@ class _DMControl(Simulator):
                 self._camera.scene.flags[flag] = False
         state = sum(math.prod(part.shape) for part in self._env.observation_spec().values())
         bounds = self._env.action_spec()
-        self._low, self._high = bounds.minimum, bounds.maximum
+        self._low, self._high, actions = bounds.minimum, bounds.maximum, bounds.shape[0]
         self.spaces = Spaces(
             images={"image": (spec.size, spec.size, 3)} if self._camera else {},
-            vectors={} if self._camera else {"state": state},
+            vectors=({} if self._camera else {"state": state}) | ({"action": actions} if spec.shows_action else {}),
             extras=dict.fromkeys(spec.extras, (spec.size, spec.size)) | dict.fromkeys(self._judges, ()),
             frames=spec.frames,
-            actions=bounds.shape[0],
+            actions=actions,
             discrete=False,
         )
 
@@ -133,7 +134,8 @@ class _DMControl(Simulator):
         self._env.task.random.seed(seed)
         if self._spec.distractors:
             self._distractors = Distractors(self._size * self._spec.supersample, self._repeat, seed)
-        return Outcome(self._frame(self._env.reset().observation, dict.fromkeys(self._judges, 0.0)))
+        state = self._env.reset().observation
+        return Outcome(self._frame(state, dict.fromkeys(self._judges, 0.0), np.zeros(self.spaces.actions)))
 
     def step(self, action: np.ndarray) -> Outcome:
         control = from_unit_range(action, self._low, self._high)
@@ -146,13 +148,15 @@ class _DMControl(Simulator):
             if step.last():
                 break
         # These tasks end by the clock alone.
-        return Outcome(self._frame(step.observation, others), reward, truncated=step.last())
+        return Outcome(self._frame(step.observation, others, action), reward, truncated=step.last())
 
     def close(self) -> None:
         self._env.physics.free()
 
-    def _frame(self, state: dict[str, np.ndarray], rewards: dict[str, float]) -> dict[str, np.ndarray]:
+    def _frame(self, state: Arrays, rewards: dict[str, float], action: np.ndarray) -> Arrays:
         frame = {name: np.array(x, np.float32) for name, x in rewards.items()}
+        if self._spec.shows_action:
+            frame["action"] = np.broadcast_to(action, self.spaces.actions).clip(-1, 1).astype(np.float32)
         if self._camera is None:
             return frame | {"state": np.concatenate([np.ravel(x) for x in state.values()], dtype=np.float32)}
         image = self._camera.render()

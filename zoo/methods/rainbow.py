@@ -106,15 +106,15 @@ class Rainbow(OffPolicy):
     def loss(self, batch: Batch, generator: Generator) -> Forward:
         obs, next_obs = self.view(batch.observation(0), generator), self.view(batch.observation(-1), generator)
         noise = self._noise(2, generator)
-        loss, features, later, errors, value = self.distributional_loss(obs, next_obs, batch._replace(obs={}), noise)
-        return Forward(loss, Encoded(obs, features, later=later), {"q/loss": loss, "q/value": value}, errors)
+        loss, features, errors, value = self.distributional_loss(obs, next_obs, batch._replace(obs={}), noise)
+        return Forward(loss, Encoded(obs, features), {"q/loss": loss, "q/value": value}, errors)
 
     @compilable
     def distributional_loss(self, obs: Tensors, next_obs: Tensors, batch: Batch, noise: Tensor) -> tuple[Tensor, ...]:
         online_noise, target_noise = noise
         with torch.no_grad():
             reward, discount = n_step(batch.reward, batch.terminal, batch.valid, self.settings.gamma)
-            next_features = later = self.encoder(next_obs)
+            next_features = self.encoder(next_obs)
             best = self._values(self.head(next_features, online_noise)).argmax(1)  # double Q: the online net picks
             if self.target_encoder is not None:
                 next_features = self.target_encoder(next_obs)
@@ -123,7 +123,7 @@ class Rainbow(OffPolicy):
         features = self.encoder(obs)
         logits = _of_action(self.head(features, online_noise), batch.action[1])
         errors = -(target * logits.log_softmax(-1)).sum(-1)
-        return (batch.weight * errors).mean(), features, later, errors.detach(), (target * self.atoms).sum(-1).mean()
+        return (batch.weight * errors).mean(), features, errors.detach(), (target * self.atoms).sum(-1).mean()
 
     def step(self, features: Tensor, optimizers: list[Optimizer], generator: Generator, update: int) -> Tensors:
         s, (optimizer,) = self.settings, optimizers

@@ -107,14 +107,14 @@ class SAC(OffPolicy):
     def loss(self, batch: Batch, generator: Generator) -> Forward:
         obs, next_obs = self.view(batch.observation(0), generator), self.view(batch.observation(-1), generator)
         noise = self._noise(batch.weight, generator)
-        loss, features, later, value = self.critic_loss(obs, next_obs, batch._replace(obs={}), noise)
-        return Forward(loss, Encoded(obs, features, later=later), {"critic/loss": loss, "critic/value": value})
+        loss, features, value = self.critic_loss(obs, next_obs, batch._replace(obs={}), noise)
+        return Forward(loss, Encoded(obs, features), {"critic/loss": loss, "critic/value": value})
 
     @compilable
     def critic_loss(self, obs: Tensors, next_obs: Tensors, batch: Batch, noise: Tensor) -> tuple[Tensor, ...]:
         with torch.no_grad():
             reward, discount = n_step(batch.reward, batch.terminal, batch.valid, self.settings.gamma)
-            next_features = later = self.encoder(next_obs)
+            next_features = self.encoder(next_obs)
             next_action, log_prob = self.actor.sample(next_features, noise)
             if self.target_encoder is not None:
                 next_features = self.target_encoder(next_obs)
@@ -122,7 +122,7 @@ class SAC(OffPolicy):
             target = reward + discount * (next_q - self.log_alpha.exp() * log_prob)
         features = self.encoder(obs)
         q = self.q(self.projection(features), batch.action[1])
-        return (q - target).square().mean(1).sum(), features, later, target.mean()
+        return (q - target).square().mean(1).sum(), features, target.mean()
 
     @compilable
     def actor_loss(self, features: Tensor, noise: Tensor) -> Tensors:

@@ -40,13 +40,13 @@ def f1(guess: Tensor, truth: Tensor, constant: Tensor | int) -> Tensors:
 def explained(guess: Tensor, truth: Tensor, mask: Tensor | None = None) -> Tensor:
     """The share of the variance over the first axis that is explained. No constant scores above 0."""
     mask = torch.ones_like(truth) if mask is None else mask.expand_as(truth)
-    variance = _centred(truth, mask).square()
+    variance = centred(truth, mask).square()
     return ratio(variance - mask * (guess - truth).square(), variance)
 
 
 def correlation(guess: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     """Over the first axis, so that no fixed map scores above 0."""
-    guess, truth = _centred(guess, mask.expand_as(guess)), _centred(truth, mask.expand_as(truth))
+    guess, truth = centred(guess, mask.expand_as(guess)), centred(truth, mask.expand_as(truth))
     return ratio(guess * truth, guess.norm() * truth.norm())
 
 
@@ -99,5 +99,5 @@ class Deviation(Running):
         return x * mask / (self.mean.sqrt() + 1e-12)
 
 
-def _centred(x: Tensor, mask: Tensor) -> Tensor:
+def centred(x: Tensor, mask: Tensor) -> Tensor:
     return (x - (x * mask).sum(0) / mask.sum(0).clamp(min=1)) * mask

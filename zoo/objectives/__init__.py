@@ -12,10 +12,10 @@ from zoo.objectives.depth import Depth
 from zoo.objectives.feature_control import FeatureControl
 from zoo.objectives.inverse_dynamics import InverseDynamics
 from zoo.objectives.loop_closure import LoopClosure
+from zoo.objectives.observation_prediction import ObservationPrediction
 from zoo.objectives.pixel_control import PixelControl
 from zoo.objectives.reconstruction import Reconstruction
 from zoo.objectives.reward_prediction import RewardPrediction
-from zoo.objectives.self_prediction import SelfPrediction
 from zoo.objectives.vae import VAE
 from zoo.objectives.value_replay import ValueReplay
 from zoo.objectives.verification import Verification
@@ -36,10 +36,10 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "feature_control": FeatureControl,
     "inverse_dynamics": InverseDynamics,
     "loop_closure": LoopClosure,
+    "observation_prediction": ObservationPrediction,
     "pixel_control": PixelControl,
     "reconstruction": Reconstruction,
     "reward_prediction": RewardPrediction,
-    "self_prediction": SelfPrediction,
     "vae": VAE,
     "value_replay": ValueReplay,
     "verification": Verification,

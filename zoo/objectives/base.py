@@ -26,7 +26,6 @@ class Encoded(NamedTuple):
     features: Tensor  # (B, F) of that view. All have gradients
     states: Tensor | None = None  # (T, B, state_size): a world model's posterior, or an LSTM's output, at every row
     embeddings: Tensor | None = None  # (T, B, F): the features of every row, where the backbone has them
-    later: Tensor | None = None  # (B, F) of the last row of an n-step window. These alone have no gradient
 
     @property
     def read(self) -> Tensor:

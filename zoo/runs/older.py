@@ -15,6 +15,7 @@ _MEANT: dict[str, Any] = {
     "env.observation": "pixels",
     "env.other_tasks": [],
     "env.render": False,
+    "env.shows_action": False,
     "env.supersample": 1,
     "encoder.activation": "relu",
     "encoder.dense": 0,
