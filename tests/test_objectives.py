@@ -267,5 +267,6 @@ def test_the_measures_give_a_constant_guess_its_due():
     assert [quotient(x) for x in scores.values()] == pytest.approx([1 / 3, 1 / 2])
     values, everywhere = torch.tensor([[1.0, 10], [3, 30], [2, 20]]), torch.ones(3, 1)
     assert quotient(explained(values.mean(0), values)) == 0
+    assert quotient(explained(values, torch.zeros(3, 2))) == 0  # as in a batch without a reward
     assert quotient(correlation(values.mean(0).expand(3, 2), values, everywhere)) == 0
     assert quotient(correlation(2 * values, values, everywhere)) == pytest.approx(1)

@@ -15,8 +15,8 @@ def ratio(top: Tensor, bottom: Tensor) -> Tensor:
 
 
 def quotient(value: Tensor) -> Tensor:
-    """A scalar as it is, and a pair divided; 0 where nothing was counted."""
-    return value[0] / value[1].clamp(min=1e-12) if value.ndim else value
+    """A scalar as it is, and a pair divided; 0 where nothing was counted, or nothing varied."""
+    return torch.where(value[1] > 1e-12, value[0] / value[1], 0) if value.ndim else value
 
 
 def masked_mean(x: Tensor, mask: Tensor) -> Tensor:
