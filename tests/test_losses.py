@@ -104,7 +104,7 @@ def test_rainbow(target_encoder):
         share = max(0, 1 - abs(np.clip(reward + discount * atoms[j], -1, 1) - atoms[i]) / 0.5)
         expected[b] -= share * target[b, (online[b] @ atoms).argmax(), j] * math.log(now[b, batch.action[1, b], i])
 
-    loss, _, _, errors, _ = net.distributional_loss(obs, next_obs, batch, noise)
+    loss, _, errors, _ = net.distributional_loss(obs, next_obs, batch, noise)
     assert errors.numpy() == pytest.approx(expected, rel=1e-4)
     assert loss.item() == pytest.approx((batch.weight.numpy() * expected).mean(), rel=1e-4)
     loss.backward()
