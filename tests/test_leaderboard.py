@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from helpers import snapshot
 
+from zoo.leaderboard.report import Report
 from zoo.leaderboard.tasks import spellings, squashed
 from zoo.names import ATARI100K, DMC_TASKS, DMCONTROL, NAMES
 from zoo.settings import merge
@@ -303,3 +304,8 @@ def test_the_page_sorts_filters_and_plays_in_a_browser(site):
         assert page.evaluate("window.hit") is None
     assert not errors
     assert [url for url in fetched if not url.startswith("data:")] == [(site / "index.html").as_uri()]
+
+
+def test_what_the_recipe_sets_by_domain_does_not_split_a_model():
+    rows = [row for row in Report().rows("scores") if row["model"] == "fusion"]
+    assert {"dmc_cheetah_run", "dmc_walker_walk"} <= {row["env"] for row in rows if not row["variant"]}

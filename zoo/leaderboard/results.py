@@ -1,5 +1,6 @@
 """Run folders as the leaderboard's records, each with what must be equal for two of them to be pooled."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -101,6 +102,7 @@ def _per_task(recipe: str) -> frozenset[str]:
         if path.stem == recipe:
             content = yaml.safe_load(path.read_text())
             for preset in content.get("recipe", content)["presets"]:
-                if "*" not in str(preset["when"].get("env", "*")):
+                # `dmc_*` names a whole suite, and `dmc_walker_*` only some of its tasks.
+                if not re.search(r"(^|')([a-z]+_)?\*", str(preset["when"].get("env", "*"))):
                     keys |= flatten(preset).keys()
     return frozenset(keys)
