@@ -103,6 +103,7 @@ def _per_task(recipe: str) -> frozenset[str]:
             content = yaml.safe_load(path.read_text())
             for preset in content.get("recipe", content)["presets"]:
                 # `dmc_*` names a whole suite, and `dmc_walker_*` only some of its tasks.
-                if not re.search(r"(^|')([a-z]+_)?\*", str(preset["when"].get("env", "*"))):
+                envs = preset["when"].get("env", "*")
+                if not any(re.match(r"([a-z]+_)?\*", env) for env in ([envs] if isinstance(envs, str) else envs)):
                     keys |= flatten(preset).keys()
     return frozenset(keys)
